@@ -1,0 +1,1 @@
+"""MediaApprovalService: upload, review, download and deletion."""

@@ -1,0 +1,1 @@
+"""CommunityPostService: one post per operation, announced in chat."""

@@ -1,0 +1,1 @@
+"""The rules and plumbing that both services follow."""

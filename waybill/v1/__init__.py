@@ -1,0 +1,1 @@
+"""Stubs generated from protos/waybill/v1 by `make protos`."""

@@ -1,0 +1,125 @@
+"""Reads the channels file."""
+
+import os
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr, ValidationError
+
+from community_svc.channels import matrix, tencent, webhook
+from community_svc.channels.base import Channel
+from community_svc.channels.settings import ChannelSettings
+
+KINDS: dict[str, type[ChannelSettings]] = {
+    "matrix": matrix.MatrixSettings,
+    "tencent": tencent.TencentSettings,
+    "webhook": webhook.WebhookSettings,
+}
+
+
+class ConfigError(Exception):
+    """Names the file and the key, and never quotes a value."""
+
+
+@dataclass(frozen=True)
+class ConfiguredChannel:
+    name: str
+    adapter: Channel
+    tenants: frozenset[str]
+    dedupe_window_seconds: float | None = None
+    # Over all workers.
+    rate_per_second: float | None = None
+    # Simultaneous sends in one worker process.
+    concurrency: int = 16
+
+    def allows(self, tenant_id: str) -> bool:
+        return "*" in self.tenants or tenant_id in self.tenants
+
+
+def load_channels(path: Path | None, send_timeout_seconds: float) -> dict[str, ConfiguredChannel]:
+    """Check the whole file and build its adapters. Makes no network call."""
+    if path is None:
+        return {}
+    try:
+        return {
+            name: _configure(name, table, send_timeout_seconds)
+            for name, table in _read_tables(path).items()
+        }
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def _read_tables(path: Path) -> dict[str, Any]:
+    try:
+        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise ConfigError(f"cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError:
+        raise ConfigError("is not UTF-8 text; save it as UTF-8") from None
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"is not valid TOML: {error}") from None
+    tables = document.pop("channels", {})
+    if document:
+        raise ConfigError(f"{min(document)}: unknown key; channels go in [channels.NAME] tables")
+    if not isinstance(tables, dict):
+        raise ConfigError("channels: must hold [channels.NAME] tables")
+    return tables
+
+
+def _configure(name: str, table: object, send_timeout_seconds: float) -> ConfiguredChannel:
+    where = f"channels.{name}"
+    if not isinstance(table, dict):
+        raise ConfigError(f"{where}: must be a [channels.NAME] table")
+    kind = KINDS.get(str(table.pop("kind", "")))
+    if kind is None:
+        raise ConfigError(f"{where}.kind: must be one of {', '.join(KINDS)}")
+    sources = _fill_from_variables(where, table, kind)
+    try:
+        settings = kind.model_validate(table)
+    except ValidationError as error:
+        problems = (
+            f"{where}.{sources.get(problem['loc'][0], problem['loc'][0])}: {_explain(problem)}"
+            for problem in error.errors()
+        )
+        raise ConfigError("; ".join(problems)) from None
+    return ConfiguredChannel(
+        name,
+        settings.build(send_timeout_seconds),
+        frozenset(settings.tenants),
+        settings.dedupe_window_seconds,
+        settings.rate_per_second,
+        settings.concurrency,
+    )
+
+
+def _fill_from_variables(
+    where: str, table: dict[str, Any], kind: type[ChannelSettings]
+) -> dict[object, str]:
+    """Replace each `KEY_env` by `KEY`. Returns, for each such key, what the file called it."""
+    sources: dict[object, str] = {}
+    for key, field in kind.model_fields.items():
+        source = f"{key}_env"
+        if field.annotation is not SecretStr or source not in table:
+            continue
+        if key in table:
+            raise ConfigError(f"{where}.{source}: give either this or {key}, not both")
+        table[key] = os.environ.get(str(table.pop(source)), "").strip()
+        if not table[key]:
+            # The name is not repeated: it may be the secret itself, put under the wrong key.
+            raise ConfigError(f"{where}.{source}: the variable it names is not set, or is empty")
+        sources[key] = source
+    return sources
+
+
+def _explain(problem: Any) -> str:
+    match problem["type"]:
+        case "missing":
+            return "is required"
+        case "extra_forbidden":
+            return "unknown key"
+        case "value_error":
+            return str(problem["ctx"]["error"])
+        case _:
+            return str(problem["msg"]).replace("Input should", "must")

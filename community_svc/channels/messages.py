@@ -1,0 +1,59 @@
+"""What the adapters share in writing messages and reading receipts."""
+
+import hashlib
+import json
+from datetime import timedelta
+from typing import Any
+
+from community_svc.channels.base import Announcement, Label, Refused
+
+MAX_MESSAGE_ID_LENGTH = 255
+# A look-up reads this much further back than asked, since the history has the other side's clock.
+CLOCK_SKEW = timedelta(minutes=5)
+NO_MESSAGE_ID = Refused("cannot retract without the message's id", retryable=False)
+
+
+def digest(*parts: object) -> str:
+    """The same for the same parts, and safe in a header or a path."""
+    return hashlib.sha256(json.dumps([str(part) for part in parts]).encode()).hexdigest()[:32]
+
+
+def announcement_key(announcement: Announcement) -> str:
+    return "msg_" + digest(announcement.post_id, announcement.revision, announcement.destination)
+
+
+def retraction_key(label: Label, message_id: str | None) -> str:
+    # A retraction sent on doubt may overtake its message. The one that follows the receipt must
+    # not be dropped as its duplicate, so the message id is part of the key.
+    return "retract_" + digest(label.key, message_id or "")
+
+
+def label_for(announcement: Announcement, *, key: str, sender: str) -> Label:
+    return Label(
+        announcement.post_id, announcement.community_id, announcement.destination, key, sender
+    )
+
+
+def with_link(caption: str, post_url: str) -> str:
+    return "\n".join(part for part in (caption, post_url) if part)
+
+
+def encode(value: dict[str, Any]) -> bytes:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
+def clean_id(value: object) -> str:
+    """An id from a receiver, made safe to store; empty if it is not one."""
+    if type(value) not in (str, int):
+        return ""
+    return "".join(filter(str.isprintable, str(value)[:MAX_MESSAGE_ID_LENGTH])).strip()
+
+
+def integer(value: object) -> int | None:
+    """A JSON number that is whole and of a sane size. `false` is not 0."""
+    return value if type(value) is int and abs(value) < 2**64 else None
+
+
+def objects(value: object) -> list[dict[str, Any]]:
+    """The objects in what should be a JSON list of them."""
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []

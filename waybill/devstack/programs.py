@@ -1,0 +1,83 @@
+"""Installs Postgres, MinIO and grpcurl from conda-forge, once per user."""
+
+import asyncio
+import fcntl
+import hashlib
+import logging
+import os
+import platform
+import shutil
+from pathlib import Path
+
+from waybill.devstack.errors import StackError
+
+logger = logging.getLogger(__name__)
+
+PACKAGES = ("postgresql 17.*", "minio-server", "grpcurl")
+
+
+def cache_dir() -> Path:
+    if chosen := os.environ.get("WAYBILL_CACHE_DIR"):
+        return Path(chosen).absolute()
+    if os.geteuid() == 0:
+        # Postgres then runs as another user, who cannot enter root's home.
+        return Path("/var/cache/waybill")
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waybill"
+
+
+def install_programs() -> Path:
+    """Return the folder of the executables. Only the first call needs the network."""
+    cache = cache_dir()
+    edition = hashlib.sha256(repr((PACKAGES, platform.machine())).encode()).hexdigest()[:12]
+    prefix = cache / f"programs-{edition}"
+    if not prefix.exists():
+        if not cache.exists():
+            cache.mkdir(parents=True, exist_ok=True)
+            cache.chmod(0o755)
+        with (cache / "lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not prefix.exists():
+                _install(prefix)
+    return prefix / "bin"
+
+
+def _install(prefix: Path) -> None:
+    logger.info("Installing Postgres, MinIO and grpcurl into %s (first run only)", prefix.parent)
+    workspace = prefix.with_name("installing")
+    staged = workspace / "programs"
+    shutil.rmtree(workspace, ignore_errors=True)
+    try:
+        asyncio.run(_download(workspace, staged, prefix))
+    except Exception as error:  # rattler's exceptions share no base class.
+        cause = " ".join(str(error).split())
+        raise StackError(f"cannot install the servers from conda-forge: {cause}") from error
+    _open_to_all_users(staged)
+    staged.rename(prefix)
+    shutil.rmtree(workspace)
+
+
+async def _download(workspace: Path, staged: Path, prefix: Path) -> None:
+    import rattler
+
+    records = await rattler.solve(
+        ["conda-forge"],
+        PACKAGES,
+        gateway=rattler.Gateway(cache_dir=workspace / "index"),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    await rattler.install(
+        records,
+        staged,
+        # Paths are written into the programs, and must be those that hold after the rename.
+        alternative_target_prefix=prefix,
+        cache_dir=workspace / "packages",
+        show_progress=False,
+    )
+
+
+def _open_to_all_users(tree: Path) -> None:
+    """Undo a strict umask, which would keep Postgres's user out."""
+    for path in (tree, *tree.rglob("*")):
+        if not path.is_symlink():
+            mode = path.stat().st_mode
+            path.chmod(mode | (0o055 if mode & 0o100 else 0o044))

@@ -1,0 +1,26 @@
+"""A script that outlives a killed supervisor just long enough to end its processes.
+
+Each line of input lists the process groups that are running. The input ends when the supervisor
+does, however that happens. The arguments are files that would be stale from then on.
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+
+def main() -> None:
+    groups: list[str] = []
+    for line in sys.stdin:
+        groups = line.split()
+    for stale in sys.argv[1:]:
+        Path(stale).unlink(missing_ok=True)
+    for group in groups:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(int(group), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,32 @@
+"""Inspects photos and videos and makes their renditions, in child processes.
+
+Importing this package loads no codec: PyAV and Pillow load in the children alone.
+"""
+
+from approval_svc.media.decoder import Decoder
+from approval_svc.media.model import (
+    RECIPE_VERSION,
+    DecoderClosed,
+    Flaw,
+    Inspection,
+    Kind,
+    Limits,
+    Playback,
+    Source,
+    SourceUnavailable,
+    Unusable,
+)
+
+__all__ = [
+    "RECIPE_VERSION",
+    "Decoder",
+    "DecoderClosed",
+    "Flaw",
+    "Inspection",
+    "Kind",
+    "Limits",
+    "Playback",
+    "Source",
+    "SourceUnavailable",
+    "Unusable",
+]

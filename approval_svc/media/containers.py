@@ -1,0 +1,80 @@
+"""What a video's container says, or fails to say, about its length."""
+
+import io
+import re
+
+import av
+from av.container import InputContainer
+
+from approval_svc.media.ranges import RangeFile
+from approval_svc.media.signatures import HEAD_BYTES, Format
+
+MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
+# A cluster's id and size, perhaps a checksum, and then the id of its timestamp.
+MATROSKA_CLUSTER = re.compile(rb"\x1f\x43\xb6\x75.{1,14}\xe7", re.DOTALL)
+MATROSKA_HEADER_BYTES = 256 * 2**10
+TAIL_BYTES = (2**20, 32 * 2**20)
+
+
+def open_container(file: io.IOBase, found: Format) -> InputContainer:
+    file.seek(0)
+    return av.open(
+        file,
+        "r",
+        format=found.parser,
+        # No protocol has this name, so a demuxer can open nothing beside `file`.
+        container_options={"protocol_whitelist": "none"},
+        metadata_errors="replace",
+    )
+
+
+def is_cut_off(container: InputContainer, file: RangeFile, found: Format) -> bool:
+    """Whether the header promises more bytes than there are. MPEG-TS makes no such promise."""
+    head = file.read_at(0, HEAD_BYTES)
+    match found.parser:
+        case "mov":
+            indexes = (stream.index_entries for stream in container.streams)
+            return any(index[-1].pos + index[-1].size > file.size for index in indexes if index)
+        case "avi":
+            return file.size < int.from_bytes(head[4:8], "little") < 0xFFFFFFFF
+        case "matroska":
+            return _segment_end(head) > file.size
+    return False
+
+
+def duration_seconds(container: InputContainer, file: RangeFile, found: Format) -> float:
+    if container.duration and container.duration > 0:
+        return container.duration / av.time_base
+    # A browser writes its recording as a stream, and never goes back to fill in the duration.
+    start = (container.start_time or 0) / av.time_base
+    header = file.read_at(0, MATROSKA_HEADER_BYTES)
+    if found.parser == "matroska" and (first := MATROSKA_CLUSTER.search(header)):
+        # Clusters carry absolute times, so the header and the last few make a file that ends alike.
+        for size in TAIL_BYTES:
+            tail = file.read_at(max(0, file.size - size), size)
+            if cluster := MATROSKA_CLUSTER.search(tail):
+                ending = io.BytesIO(header[: first.start()] + tail[cluster.start() :])
+                return max(0, _end_of_packets(ending, found) - start)
+    return max(0, _end_of_packets(file, found) - start)
+
+
+def _end_of_packets(file: io.IOBase, found: Format) -> float:
+    with open_container(file, found) as container:
+        ends = (
+            float((packet.pts + (packet.duration or 0)) * packet.time_base)
+            for packet in container.demux()
+            if packet.pts is not None
+        )
+        return max(ends, default=0)
+
+
+def _segment_end(head: bytes) -> int:
+    """Where a Matroska file says that it ends, or 0 if it does not know."""
+    before, _, rest = head.partition(MATROSKA_SEGMENT)
+    if not rest:
+        return 0
+    # The position of the first set bit gives the number's width. All ones after it mean "unknown".
+    width = 9 - rest[0].bit_length()
+    unknown = 2 ** (7 * width) - 1
+    size = int.from_bytes(rest[:width]) & unknown
+    return 0 if size == unknown else len(before) + len(MATROSKA_SEGMENT) + width + size

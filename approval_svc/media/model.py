@@ -1,0 +1,79 @@
+"""What goes into a decoder and what comes out."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+# Raise this when a change alters renditions, so that cached ones are made again.
+RECIPE_VERSION: int = 1
+
+Kind = Literal["photo", "video"]
+
+
+@dataclass(frozen=True)
+class Source:
+    """A stored file, behind a GET link that honours Range and outlasts the work."""
+
+    url: str = field(repr=False)
+    size_bytes: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_photo_bytes: int = 100 * 2**20
+    max_photo_pixels: int = 250_000_000
+    max_video_bytes: int = 20 * 2**30
+    max_video_side_pixels: int = 8192
+    inspect_seconds: float = 60
+    # How long the store may stay silent during one request.
+    read_timeout_seconds: float = 15
+    # For each child process. The largest photo takes 1 GB once decoded, and is copied.
+    memory_bytes: int = 4 * 2**30
+
+
+@dataclass(frozen=True)
+class Inspection:
+    """Width and height are as displayed. The poster is a JPEG."""
+
+    kind: Kind
+    content_type: str
+    width: int
+    height: int
+    duration_seconds: float | None
+    poster: bytes = field(repr=False)
+    suggested_tags: list[str] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Playback:
+    """The type of the file that was written. The extension has no dot."""
+
+    content_type: str
+    extension: str
+
+
+class Flaw(StrEnum):
+    EMPTY_FILE = "EMPTY_FILE"
+    UNSUPPORTED_FORMAT = "UNSUPPORTED_FORMAT"
+    NO_VIDEO_STREAM = "NO_VIDEO_STREAM"
+    CORRUPT_FILE = "CORRUPT_FILE"
+    FILE_TOO_LARGE = "FILE_TOO_LARGE"
+    PICTURE_TOO_LARGE = "PICTURE_TOO_LARGE"
+    DECODER_TIMEOUT = "DECODER_TIMEOUT"
+    DECODER_CRASHED = "DECODER_CRASHED"
+
+
+class Unusable(Exception):
+    """The file itself is at fault."""
+
+    def __init__(self, reason: Flaw) -> None:
+        super().__init__(reason)
+        self.reason = reason
+
+
+class SourceUnavailable(Exception):
+    """The store could not be read. This says nothing about the file: try again later."""
+
+
+class DecoderClosed(Exception):
+    """The decoder was closed before the work was done. This says nothing about the file."""

@@ -1,0 +1,51 @@
+"""The little that is read of a photo's metadata. Damage here never condemns the picture."""
+
+from contextlib import suppress
+from xml.etree import ElementTree
+
+from PIL import ExifTags, Image, IptcImagePlugin
+
+TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+SIDEWAYS = {TURNS[orientation] for orientation in (5, 6, 7, 8)}
+
+DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
+
+
+def upright_turn(image: Image.Image) -> Image.Transpose | None:
+    """pillow-heif has already turned a HEIC, and reports its orientation as 1."""
+    if image.format == "PNG":
+        # getexif() would load it, and a damaged picture must not pass for damaged metadata.
+        image.load()
+    with suppress(Exception):
+        return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return None
+
+
+def titles_and_keywords(image: Image.Image) -> tuple[list[str], list[str]]:
+    """EXIF's ImageDescription is left out: cameras put their own name there."""
+    return (
+        _texts(image, png="Title", exif=ExifTags.Base.XPTitle, iptc=5, xmp="title"),
+        _texts(image, png="Keywords", exif=ExifTags.Base.XPKeywords, iptc=25, xmp="subject"),
+    )
+
+
+def _texts(image: Image.Image, *, png: str, exif: int, iptc: int, xmp: str) -> list[str]:
+    texts = [str(image.info.get(png, ""))]
+    with suppress(Exception):
+        texts.append(bytes(image.getexif().get(exif, b"")).decode("utf-16-le", "replace"))
+    with suppress(Exception):
+        values = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, iptc), [])
+        for value in values if isinstance(values, list) else [values]:
+            texts.append(value.decode(errors="replace"))
+    with suppress(Exception):
+        packet = ElementTree.fromstring(image.info["xmp"].rstrip(b"\0"))
+        texts += (text for field in packet.iter(DUBLIN_CORE + xmp) for text in field.itertext())
+    return texts

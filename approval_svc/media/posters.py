@@ -1,0 +1,53 @@
+"""Choosing a poster and saving it."""
+
+import io
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from PIL import Image, ImageStat
+
+T = TypeVar("T")
+
+POSTER_BOX = (640, 640)
+GLANCE_SIZE = (48, 48)
+# On the scale of _interest. Black, a plain colour and the start of a fade stay under it.
+TELLING = 16
+
+
+def fit(size: tuple[int, int], box: tuple[int, int]) -> tuple[int, int]:
+    """Shrink `size` into `box`, keeping its shape."""
+    scale = min(1, box[0] / size[0], box[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def most_telling(frames: Iterable[T], glance: Callable[[T], Image.Image]) -> T:
+    """The first frame that shows something, or else the least dull one."""
+    best: tuple[float, T] | None = None
+    for frame in frames:
+        interest = _interest(glance(frame))
+        if interest >= TELLING:
+            return frame
+        if best is None or interest > best[0]:
+            best = interest, frame
+    assert best is not None
+    return best[1]
+
+
+def to_jpeg(picture: Image.Image) -> bytes:
+    saved = io.BytesIO()
+    on_white(picture).save(saved, "JPEG", quality=82)
+    return saved.getvalue()
+
+
+def on_white(picture: Image.Image) -> Image.Image:
+    if picture.mode != "RGBA":
+        return picture
+    page = Image.new("RGB", picture.size, "white")
+    page.paste(picture, mask=picture)
+    return page
+
+
+def _interest(picture: Image.Image) -> float:
+    """Contrast, plus a little for brightness so that any plain colour beats black."""
+    grey = ImageStat.Stat(picture.convert("L"))
+    return grey.stddev[0] + min(grey.mean[0], 40) / 10

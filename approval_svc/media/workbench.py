@@ -1,0 +1,72 @@
+"""Takes a file from the store to the code for its kind, and gives each failure its reason."""
+
+import errno
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import urllib3
+from PIL import Image
+
+from approval_svc.media import photos, video_playback, videos
+from approval_svc.media.model import Flaw, Inspection, Kind, Limits, Playback, Source, Unusable
+from approval_svc.media.ranges import RangeFile
+from approval_svc.media.signatures import HEAD_BYTES, Format, recognise
+from approval_svc.media.store_clock import StoreClock
+
+# Codecs report bad data as OSError too, but never with these numbers.
+DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOENT}
+
+
+class Workbench:
+    def __init__(self, limits: Limits, store_clock: StoreClock) -> None:
+        self._limits = limits
+        self._store_clock = store_clock
+        self._http = urllib3.PoolManager(retries=False, timeout=limits.read_timeout_seconds)
+        photos.configure_pillow(limits)
+        # What is loaded by now stays, so the collection after each file need not look at it.
+        gc.freeze()
+
+    def inspect(self, source: Source, filename: str) -> Inspection:
+        with self._open(source) as (file, found):
+            if found.kind == "photo":
+                return photos.inspect(file, found, filename)
+            return videos.inspect(file, found, filename, self._limits)
+
+    def make_playback(self, source: Source, kind: Kind, target: Path) -> Playback:
+        with self._open(source) as (file, found):
+            if found.kind != kind:
+                raise Unusable(Flaw.UNSUPPORTED_FORMAT)
+            if kind == "photo":
+                return photos.make_playback(file, found, target)
+            return video_playback.make(file, found, target, self._limits)
+
+    @contextmanager
+    def _open(self, source: Source) -> Iterator[tuple[RangeFile, Format]]:
+        if source.size_bytes == 0:
+            raise Unusable(Flaw.EMPTY_FILE)
+        file = RangeFile(source, self._http, self._store_clock)
+        try:
+            found = recognise(file.read_at(0, HEAD_BYTES))
+            limits = self._limits
+            most = limits.max_photo_bytes if found.kind == "photo" else limits.max_video_bytes
+            if source.size_bytes > most:
+                raise Unusable(Flaw.FILE_TOO_LARGE)
+            yield file, found
+        except Unusable:
+            raise
+        except (MemoryError, Image.DecompressionBombError, Image.DecompressionBombWarning):
+            raise Unusable(Flaw.PICTURE_TOO_LARGE) from None
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in DISK_ERRORS:
+                raise OSError(error.errno, error.strerror) from None
+            # Parsers of damaged files raise every type there is, with the file's bytes in the text.
+            raise Unusable(Flaw.CORRUPT_FILE) from None
+        finally:
+            file.close()
+            # PyAV's objects form cycles, which hold frames and decoders until they are collected.
+            gc.collect()
+            # Whatever was made of a file that could not be read, result or verdict, is void.
+            if file.failure:
+                raise file.failure from None

@@ -36,7 +36,7 @@ format: install
 protos: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
-		--mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet,only_sync:$(STUBS) protos/waybill/v1/*.proto
+		--pyi_out=$(STUBS) --mypy_grpc_out=quiet,only_sync:$(STUBS) protos/waybill/v1/*.proto
 
 check-protos: install
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \

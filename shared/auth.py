@@ -1,0 +1,134 @@
+"""Who is calling: an actor, a tenant and roles, all taken from the bearer token."""
+
+import time
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import Annotated, Any
+
+import jwt
+from pydantic import BaseModel, StringConstraints, ValidationError
+
+from shared.errors import ApiError, ErrorReason, Outage, StartupError
+from shared.settings import ServiceSettings
+
+AUDIENCE = "waybill"
+_SERVICE_KEY_ID = "waybill-service"
+_JWKS_TIMEOUT_SECONDS = 3
+
+
+class Role(StrEnum):
+    MEMBER = auto()
+    VIEWER = auto()
+    REVIEWER = auto()
+    LIBRARIAN = auto()
+    TAGGER = auto()
+    MODERATOR = auto()
+    OPERATOR = auto()
+    SERVICE = auto()
+
+
+_ROLES_OF_PEOPLE = frozenset(Role) - {Role.SERVICE}
+
+
+@dataclass(frozen=True)
+class Caller:
+    tenant_id: str
+    actor_id: str
+    roles: frozenset[Role]
+
+    def has(self, *roles: Role) -> bool:
+        """Whether the caller has any of these roles."""
+        return not self.roles.isdisjoint(roles)
+
+    def require(self, *roles: Role) -> None:
+        if not self.has(*roles):
+            raise permission_denied(roles)
+
+
+def permission_denied(roles: Iterable[Role]) -> ApiError:
+    names = sorted(roles)
+    return ApiError(
+        ErrorReason.PERMISSION_DENIED,
+        f"Use a token with one of these roles: {', '.join(names)}.",
+        required_roles=",".join(names),
+    )
+
+
+class _Claims(BaseModel):
+    sub: Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
+    tenant: Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00]*$")]
+    roles: list[str]
+
+
+class Authenticator:
+    def __init__(self, settings: ServiceSettings) -> None:
+        if not settings.jwt_secret and not settings.jwks_url:
+            raise StartupError("Set WAYBILL_JWT_SECRET or WAYBILL_JWKS_URL to verify tokens with")
+        if settings.service_secret and settings.service_secret == settings.jwt_secret:
+            raise StartupError("WAYBILL_SERVICE_SECRET: must differ from WAYBILL_JWT_SECRET")
+        self._settings = settings
+        self._jwks = (
+            jwt.PyJWKClient(settings.jwks_url, timeout=_JWKS_TIMEOUT_SECONDS)
+            if settings.jwks_url
+            else None
+        )
+
+    def authenticate(self, authorization: str) -> Caller:
+        scheme, _, token = authorization.partition(" ")
+        if scheme.lower() != "bearer":
+            raise _unauthenticated("Send the header 'authorization: Bearer <JWT>'.")
+        try:
+            return self._verify(token.strip())
+        except jwt.ExpiredSignatureError:
+            raise _unauthenticated("The token has expired. Mint a new one.") from None
+        except jwt.PyJWKClientConnectionError as error:
+            raise Outage("key server") from error
+        except (jwt.PyJWTError, ValidationError):
+            raise _unauthenticated(
+                "The token is not valid. It needs a known key's signature and the claims sub, "
+                f'tenant, roles, exp and aud "{AUDIENCE}".'
+            ) from None
+
+    def _verify(self, token: str) -> Caller:
+        header = jwt.get_unverified_header(token)
+        # The key decides the role: whoever holds a backend's key cannot become the service.
+        if header.get("kid") == _SERVICE_KEY_ID and self._settings.service_secret:
+            secret = self._settings.service_secret.get_secret_value()
+            claims = _decode(token, secret, "HS256", issuer=None)
+            return Caller(claims.tenant, claims.sub, frozenset({Role.SERVICE}))
+        key, algorithm = self._key_for(header)
+        claims = _decode(token, key, algorithm, self._settings.jwt_issuer)
+        roles = frozenset(role for role in _ROLES_OF_PEOPLE if role in claims.roles)
+        return Caller(claims.tenant, claims.sub, roles)
+
+    def _key_for(self, header: dict[str, Any]) -> tuple[Any, str]:
+        if header.get("alg") == "HS256":
+            if self._settings.jwt_secret:
+                return self._settings.jwt_secret.get_secret_value(), "HS256"
+        elif self._jwks:
+            key = self._jwks.get_signing_key(header.get("kid", ""))
+            return key.key, key.algorithm_name
+        raise jwt.InvalidAlgorithmError
+
+
+def mint_service_token(secret: str, actor_id: str, tenant_id: str) -> str:
+    claims = {
+        "sub": actor_id,
+        "tenant": tenant_id,
+        "roles": [Role.SERVICE],
+        "aud": AUDIENCE,
+        "exp": int(time.time()) + 300,
+    }
+    return jwt.encode(claims, secret, "HS256", headers={"kid": _SERVICE_KEY_ID})
+
+
+def _decode(token: str, key: Any, algorithm: str, issuer: str | None) -> _Claims:
+    # A token minted a moment ago on a machine whose clock runs ahead is still good.
+    options: jwt.types.Options = {"require": ["exp"], "verify_iat": False}
+    payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)
+    return _Claims.model_validate(payload)
+
+
+def _unauthenticated(message: str) -> ApiError:
+    return ApiError(ErrorReason.UNAUTHENTICATED, message)

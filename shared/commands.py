@@ -1,0 +1,88 @@
+"""A service's command line: `serve`, `work` and `migrate`."""
+
+import argparse
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+import structlog
+from prometheus_client import start_http_server
+from pydantic import ValidationError
+
+from shared import logs, tracing
+from shared.errors import Outage, StartupError
+from shared.settings import ServiceSettings
+
+S = TypeVar("S", bound=ServiceSettings)
+
+log = structlog.get_logger()
+
+
+def main(
+    package: str,
+    settings_type: type[S],
+    *,
+    serve: Callable[[S], AbstractContextManager[object]],
+    work: Callable[[S], AbstractContextManager[object]],
+    migrate: Callable[[S], None],
+) -> None:
+    """`serve` and `work` run during their block, which lasts until SIGTERM or SIGINT."""
+    parser = argparse.ArgumentParser(f"python -m {package}", epilog="Settings: WAYBILL_* variables")
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("serve", help="answer gRPC calls")
+    commands.add_parser("work", help="do the background work")
+    commands.add_parser("migrate", help="bring the schema up to this release")
+    command = parser.parse_args().command
+    try:
+        settings = _load(settings_type)
+        logs.configure(settings.log_level)
+        if command == "migrate":
+            migrate(settings)
+            return
+        with tracing.exporting(f"{package} {command}"):
+            _run_until_stopped(serve(settings) if command == "serve" else work(settings), settings)
+    except StartupError as error:
+        sys.exit(f"{package} {command}: {error}")
+    except Outage as outage:
+        sys.exit(f"{package} {command}: the {outage.dependency} is not answering")
+    # A job that outlasted the grace period is another worker's to pick up: do not wait for it.
+    os._exit(0)
+
+
+def _load(settings_type: type[S]) -> S:
+    try:
+        return settings_type(_secrets_dir=os.environ.get("WAYBILL_SECRETS_DIR") or None)
+    except ValidationError as error:
+        problems = [
+            "".join(f"WAYBILL_{str(name).upper()}: " for name in problem["loc"][:1])
+            + problem["msg"].removeprefix("Value error, ")
+            for problem in error.errors()
+        ]
+        raise StartupError("; ".join(problems)) from None
+
+
+def _run_until_stopped(process: AbstractContextManager[object], settings: ServiceSettings) -> None:
+    stop = threading.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, lambda *_: stop.set())
+    with process:
+        if settings.metrics_listen:
+            _serve_metrics(settings.metrics_listen)
+        log.info("started")
+        # The kernel may hand the signal to another thread, which would not end an endless wait.
+        while not stop.wait(0.2):
+            pass
+        log.info("draining")
+    log.info("stopped")
+
+
+def _serve_metrics(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    try:
+        start_http_server(int(port), host.strip("[]"))
+    except OSError as error:
+        raise StartupError(f"WAYBILL_METRICS_LISTEN: {address}: {error.strerror}") from error

@@ -1,0 +1,144 @@
+"""Connections to a service's schema. No wait for Postgres is unbounded, even when it hangs."""
+
+import math
+import select
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+
+from shared import deadline, events
+from shared.errors import Outage, StartupError
+from shared.settings import ServiceSettings
+
+T = TypeVar("T")
+
+# Giving up on a statement costs the connection, so each gets at least this long.
+_MIN_STATEMENT_SECONDS = 0.25
+
+
+def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -> str:
+    try:
+        given = conninfo_to_dict(settings.database_url.get_secret_value())
+    except psycopg.ProgrammingError:
+        raise StartupError("WAYBILL_DATABASE_URL: must be a postgresql:// URL") from None
+    milliseconds = round(settings.database_timeout_seconds * 1000)
+    options = {
+        "search_path": f"{schema},public",
+        "timezone": "UTC",
+        "jit": "off",
+        "statement_timeout": milliseconds if timeouts else 0,
+        # An open transaction holds back the event feeds of the whole cluster.
+        "idle_in_transaction_session_timeout": milliseconds,
+    }
+    flags = " ".join(f"-c {name}={value}" for name, value in options.items())
+    defaults: dict[str, Any] = {
+        "application_name": f"waybill-{schema}",
+        "connect_timeout": math.ceil(settings.database_timeout_seconds),
+        "keepalives_idle": 10,
+        "tcp_user_timeout": milliseconds,
+    }
+    chosen = defaults | given | {"options": f"{flags} {given.get('options', '')}"}
+    return make_conninfo("", **chosen)
+
+
+class BoundedConnection(psycopg.Connection[Any]):
+    """statement_timeout needs a server that runs. This also gives up on one that does not."""
+
+    timeout_seconds = math.inf
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        seconds = max(deadline.remaining(self.timeout_seconds), _MIN_STATEMENT_SECONDS)
+        try:
+            return super().wait(gen, interval, timeout or seconds)
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+                self.pgconn.finish()
+            raise
+
+
+class Database:
+    def __init__(self, settings: ServiceSettings, schema: str, pool_size: int = 0) -> None:
+        self.conninfo = conninfo(settings, schema)
+        self._timeout = settings.database_timeout_seconds
+        pool_size = pool_size or settings.database_pool_size
+        # The pool's own timeout is fixed; this one can follow each call's deadline.
+        self._slots = threading.Semaphore(pool_size)
+        self._engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=self._open_pooled,
+            pool_size=pool_size,
+            pool_use_lifo=True,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        sa.event.listen(self._engine, "checkout", _discard_if_closed)
+
+    def open(self) -> BoundedConnection:
+        """A connection outside the pool."""
+        seconds = max(1, int(deadline.remaining(self._timeout)))
+        connection = BoundedConnection.connect(
+            self.conninfo, autocommit=True, connect_timeout=seconds
+        )
+        connection.timeout_seconds = self._timeout
+        return connection
+
+    def _open_pooled(self) -> BoundedConnection:
+        connection = self.open()
+        try:
+            events.enter_epoch(connection)
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """Each statement commits by itself, in one round trip."""
+        seconds = deadline.remaining(self._timeout)
+        if not seconds or not self._slots.acquire(timeout=seconds):
+            raise Outage("database")
+        try:
+            with self._engine.connect() as conn:
+                yield conn
+        except (sa.exc.OperationalError, psycopg.OperationalError) as error:
+            raise Outage("database") from error
+        except sa.exc.DBAPIError as error:
+            if error.connection_invalidated:
+                raise Outage("database") from error
+            raise
+        finally:
+            self._slots.release()
+
+    @contextmanager
+    def transaction(self) -> Iterator[sa.Connection]:
+        """Commits at the end of the block. Make no network call inside it."""
+        callbacks: list[Callable[[], None]] = []
+        with self.connect() as conn, conn.begin():
+            conn.info["after_commit"] = callbacks
+            conn.exec_driver_sql("BEGIN")
+            yield conn
+        for callback in callbacks:
+            callback()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def after_commit(conn: sa.Connection, callback: Callable[[], None]) -> None:
+    """Run `callback` if, and after, the `Database.transaction` of `conn` commits."""
+    conn.info["after_commit"].append(callback)
+
+
+def _discard_if_closed(connection: BoundedConnection, *_: object) -> None:
+    # An idle connection has something to read only when the server has closed it. Unlike a ping,
+    # this costs no round trip.
+    poller = select.poll()
+    poller.register(connection.fileno(), select.POLLIN)
+    if poller.poll(0):
+        raise sa.exc.DisconnectionError

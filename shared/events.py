@@ -1,0 +1,137 @@
+"""An events table read as an audit trail or as a change feed that misses nothing.
+
+Transactions commit out of order, so the feed is ordered by transaction id and stops below the
+oldest transaction still open: nothing can appear behind a reader's cursor. Transaction ids start
+again in another cluster, so they are ordered within an epoch, and a restore into one starts the
+next epoch.
+"""
+
+from datetime import timedelta
+from typing import Any
+from uuid import UUID
+
+import psycopg
+import sqlalchemy as sa
+
+from shared.columns import NAMING, required, time_now
+from shared.errors import ApiError, ErrorReason
+from shared.paging import Page, PageRequest, TokenInt
+
+# The signal that events have been committed.
+SIGNAL = "events"
+
+feed_epochs = sa.Table(
+    "feed_epochs",
+    sa.MetaData(naming_convention=NAMING),
+    sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
+    required("cluster_id", sa.BigInteger),
+)
+
+_START_EPOCH_IF_MOVED = """
+    INSERT INTO feed_epochs (epoch, cluster_id)
+    SELECT coalesce(latest.epoch, 0) + 1, system_identifier
+    FROM pg_control_system()
+    LEFT JOIN (SELECT * FROM feed_epochs ORDER BY epoch DESC LIMIT 1) AS latest ON true
+    WHERE latest.cluster_id IS DISTINCT FROM system_identifier
+    ON CONFLICT DO NOTHING
+"""
+_EPOCH = "current_setting('waybill.feed_epoch')::bigint"
+_HORIZON = sa.tuple_(
+    sa.literal_column(_EPOCH),
+    sa.literal_column("pg_snapshot_xmin(pg_current_snapshot())::text::bigint"),
+)
+
+
+def enter_epoch(connection: psycopg.Connection[Any]) -> None:
+    """Done on every new connection, since a process can outlive the cluster it started with."""
+    connection.execute(_START_EPOCH_IF_MOVED)
+    connection.execute(
+        "SELECT set_config('waybill.feed_epoch', max(epoch)::text, false) FROM feed_epochs"
+    )
+
+
+def event_table(
+    name: str, metadata: sa.MetaData, resource_id: str, *columns: sa.schema.SchemaItem
+) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        required("tenant_id"),
+        required(resource_id, sa.Uuid),
+        # Taken under the resource's row lock, so it is the order of the changes.
+        required("sequence", sa.BigInteger),
+        sa.Column("epoch", sa.BigInteger, nullable=False, server_default=sa.text(_EPOCH)),
+        sa.Column(
+            "xid",
+            sa.BigInteger,
+            nullable=False,
+            server_default=sa.text("pg_current_xact_id()::text::bigint"),
+        ),
+        time_now("time"),
+        # Empty for the service's own work.
+        required("actor_id"),
+        required("version", sa.BigInteger),
+        *columns,
+        sa.PrimaryKeyConstraint("tenant_id", resource_id, "sequence"),
+        sa.Index(f"{name}_feed", "tenant_id", "epoch", "xid", resource_id, "sequence"),
+        postgresql_partition_by="HASH (tenant_id)",
+    )
+
+
+class EventLog:
+    """A page's `next_token` is the cursor, and is never empty once an event has been read."""
+
+    def __init__(self, table: sa.Table, resource_id: str) -> None:
+        self._table = table
+        self._resource_id = table.c[resource_id]
+        self._position = (table.c.epoch, table.c.xid, self._resource_id, table.c.sequence)
+
+    def trail(
+        self, conn: sa.Connection, tenant_id: str, resource_id: UUID, page: PageRequest
+    ) -> Page[sa.Row[*tuple[Any, ...]]]:
+        events = self._table
+        rows = conn.execute(
+            self._of(tenant_id)
+            .where(self._resource_id == resource_id)
+            .where(events.c.sequence > (page.position(TokenInt) or 0))
+            .order_by(events.c.sequence)
+            .limit(page.size)
+        ).all()
+        return Page(rows, page.token_for(rows[-1].sequence) if rows else page.token)
+
+    def feed(
+        self, conn: sa.Connection, tenant_id: str | None, page: PageRequest
+    ) -> Page[sa.Row[*tuple[Any, ...]]]:
+        """The events after the cursor; of every tenant if `tenant_id` is None."""
+        query = self._of(tenant_id).where(sa.tuple_(*self._position[:2]) < _HORIZON)
+        after = page.position(tuple[TokenInt, TokenInt, UUID, TokenInt])
+        if after:
+            # Reading the cursor's own event again proves that history is the one it came from.
+            query = query.where(sa.tuple_(*self._position) >= after)
+        rows = conn.execute(query.order_by(*self._position).limit(page.size + bool(after))).all()
+        if after:
+            if not rows or self._position_of(rows[0]) != after:
+                raise ApiError(
+                    ErrorReason.CURSOR_LOST,
+                    "The database was restored to before this cursor. Read again without `after`.",
+                )
+            rows = rows[1:]
+        return Page(rows, page.token_for(self._position_of(rows[-1])) if rows else page.token)
+
+    def lag(self, conn: sa.Connection, tenant_id: str | None) -> timedelta:
+        """How long the oldest committed event has been held back from the feed."""
+        held_back = (
+            self._of(tenant_id)
+            .with_only_columns(sa.func.now() - self._table.c.time)
+            .where(sa.tuple_(*self._position[:2]) >= _HORIZON)
+            .order_by(*self._position)
+            .limit(1)
+        )
+        return conn.scalar(held_back) or timedelta()
+
+    def _of(self, tenant_id: str | None) -> sa.Select[*tuple[Any, ...]]:
+        query = sa.select(self._table)
+        return query if tenant_id is None else query.where(self._table.c.tenant_id == tenant_id)
+
+    def _position_of(self, event: sa.Row[*tuple[Any, ...]]) -> tuple[Any, ...]:
+        return tuple(event._mapping[column] for column in self._position)

@@ -1,0 +1,100 @@
+"""`operation_id`: a record that commits with the change it names, so a repeat has no effect."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from shared.auth import Caller
+from shared.columns import NAMING, required, time_now
+from shared.errors import ApiError, ErrorReason
+
+# Each service has this table in its own schema.
+operations = sa.Table(
+    "operations",
+    sa.MetaData(naming_convention=NAMING),
+    required("tenant_id"),
+    required("actor_id"),
+    required("operation_id"),
+    required("fingerprint", sa.LargeBinary),
+    # Such as "post_id". Both are empty for an operation on no single resource.
+    required("resource_field"),
+    required("resource_id"),
+    time_now("create_time"),
+    sa.PrimaryKeyConstraint("tenant_id", "actor_id", "operation_id"),
+)
+
+
+@dataclass(frozen=True)
+class Operation:
+    tenant_id: str
+    actor_id: str
+    # Empty when the caller gave none: then nothing is recorded or replayed.
+    operation_id: str
+    fingerprint: bytes
+
+    @classmethod
+    def of(cls, caller: Caller, operation_id: str, rpc: str, *meaning: object) -> Self:
+        """Fingerprints are stored for good, so an RPC's `meaning` may never change for the
+        requests that it already accepts. Append a new field only when it is set."""
+        canonical = json.dumps([rpc, *meaning], default=str, sort_keys=True, separators=(",", ":"))
+        fingerprint = hashlib.sha256(canonical.encode()).digest()
+        return cls(caller.tenant_id, caller.actor_id, operation_id, fingerprint)
+
+    def where(self) -> sa.ColumnElement[bool]:
+        return sa.and_(
+            operations.c.tenant_id == self.tenant_id,
+            operations.c.actor_id == self.actor_id,
+            operations.c.operation_id == self.operation_id,
+        )
+
+
+@dataclass(frozen=True)
+class Replay:
+    resource_id: str
+
+
+def find(conn: sa.Connection, operation: Operation) -> Replay | None:
+    """The committed record of this operation, if there is one."""
+    if not operation.operation_id:
+        return None
+    record = conn.execute(sa.select(operations).where(operation.where())).one_or_none()
+    if record is None:
+        return None
+    if record.fingerprint != operation.fingerprint:
+        raise ApiError(
+            ErrorReason.OPERATION_ID_REUSED,
+            "This operation_id was used for a different request. Use a new id for a new change.",
+            **({record.resource_field: record.resource_id} if record.resource_id else {}),
+        )
+    return Replay(record.resource_id)
+
+
+def claim(
+    conn: sa.Connection, operation: Operation, resource_field: str = "", resource_id: object = ""
+) -> Replay | None:
+    """Record the operation in this transaction, or return its earlier record.
+
+    Call it before taking any row lock. A concurrent twin blocks on the primary key here until the
+    first commits or rolls back.
+    """
+    if not operation.operation_id:
+        return None
+    inserted = conn.execute(
+        insert(operations)
+        .values(**vars(operation), resource_field=resource_field, resource_id=str(resource_id))
+        .on_conflict_do_nothing()
+        .returning(operations.c.operation_id)
+    ).one_or_none()
+    return None if inserted else find(conn, operation)
+
+
+def attach(conn: sa.Connection, operation: Operation, resource_id: object) -> None:
+    """Name the resource of an operation that was claimed before the resource was known."""
+    if operation.operation_id:
+        conn.execute(
+            sa.update(operations).where(operation.where()).values(resource_id=str(resource_id))
+        )

@@ -1,0 +1,134 @@
+"""Defers jobs inside the caller's transaction, and answers questions about them."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from enum import auto
+from typing import Any
+from uuid import UUID
+
+import procrastinate
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import JSONB
+
+from shared import tracing
+from shared.columns import Timestamp
+from shared.enums import WireEnum
+
+# The parts of Procrastinate's tables that we read. Its version is pinned.
+jobs = sa.table(
+    "procrastinate_jobs",
+    sa.column("id", sa.BigInteger),
+    sa.column("task_name", sa.Text),
+    sa.column("args", JSONB),
+    sa.column("status"),
+    sa.column("attempts", sa.Integer),
+    sa.column("scheduled_at", Timestamp),
+    sa.column("worker_id", sa.BigInteger),
+)
+job_events = sa.table(
+    "procrastinate_events", sa.column("job_id"), sa.column("type"), sa.column("at", Timestamp)
+)
+
+
+class JobState(WireEnum):
+    QUEUED = auto()
+    RUNNING = auto()
+    FAILED = auto()
+    SUCCEEDED = auto()
+
+
+STATUSES = {
+    JobState.QUEUED: "todo",
+    JobState.RUNNING: "doing",
+    JobState.FAILED: "failed",
+    JobState.SUCCEEDED: "succeeded",
+}
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    # Each queue has its own slots in a worker, so slow kinds cannot hold up quick ones.
+    queue: str
+
+
+@dataclass(frozen=True)
+class Job:
+    tenant_id: str
+    media_id: UUID | None = None
+    # What else the job is about, such as a recipe's version. Never a user's text.
+    variant: str = ""
+
+
+def argument(name: str) -> sa.ColumnElement[str]:
+    # Spelled out, not bound, so that the planner can match it to an index.
+    return sa.literal_column(f"(procrastinate_jobs.args ->> '{name}')", sa.Text)
+
+
+def in_states(states: Collection[JobState]) -> sa.ColumnElement[bool]:
+    return jobs.c.status.in_([sa.literal_column(f"'{STATUSES[s]}'") for s in sorted(states)])
+
+
+def state_of(status: str) -> JobState:
+    return next(state for state, name in STATUSES.items() if name == status)
+
+
+class JobQueue:
+    def __init__(self) -> None:
+        # It never connects: each job goes through the connection that `defer` is given.
+        self._app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+
+    def defer(
+        self, conn: sa.Connection, kind: JobKind, job: Job, at: datetime | None = None
+    ) -> None:
+        self._app.configure_task(
+            kind.name,
+            queue=kind.queue,
+            schedule_at=at,
+            connection=conn.connection.driver_connection,
+        ).defer(
+            tenant_id=job.tenant_id,
+            media_id=str(job.media_id or ""),
+            variant=job.variant,
+            traceparent=tracing.traceparent(),
+        )
+
+    def defer_once(self, conn: sa.Connection, kind: JobKind, job: Job) -> JobState:
+        """Defer the job unless it is queued, running or failed, and return its state.
+
+        The caller holds a lock, such as the media's, that keeps a twin from doing the same.
+        """
+        if state := find(conn, kind, job):
+            return state
+        self.defer(conn, kind, job)
+        return JobState.QUEUED
+
+
+def find(conn: sa.Connection, kind: JobKind, job: Job) -> JobState | None:
+    status = conn.scalar(
+        sa.select(jobs.c.status)
+        .where(
+            jobs.c.task_name == kind.name,
+            argument("tenant_id") == job.tenant_id,
+            argument("media_id") == str(job.media_id or ""),
+            argument("variant") == job.variant,
+        )
+        .order_by(jobs.c.status)
+        .limit(1)
+    )
+    return state_of(status) if status else None
+
+
+def forget(conn: sa.Connection, media_id: UUID) -> None:
+    """Remove a media's queued and failed jobs. A running one removes itself by succeeding."""
+    conn.execute(
+        sa.delete(jobs).where(
+            argument("media_id") == str(media_id), in_states({JobState.QUEUED, JobState.FAILED})
+        )
+    )
+
+
+def note(**values: object) -> dict[str, Any]:
+    """UPDATE values that add to a job's arguments, which is where its failures are counted."""
+    return {"args": jobs.c.args.op("||")(sa.cast(values, JSONB))}

@@ -1,0 +1,59 @@
+"""The `WAYBILL_*` settings that both services have. docs/settings.md describes each."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, PositiveInt, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Address = Annotated[str, Field(pattern=r"^[^/\s]+:\d{1,5}$")]
+SigningKey = Annotated[SecretStr, Field(min_length=32)]
+# Seven days is the longest that S3 honours a signature.
+LinkSeconds = Annotated[int, Field(gt=0, le=7 * 24 * 3600)]
+
+
+class ServiceSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="WAYBILL_", env_ignore_empty=True, frozen=True)
+
+    listen: Address
+    metrics_listen: Address | None = None
+    tls_cert_file: Path | None = None
+    tls_key_file: Path | None = None
+    tls_client_ca_file: Path | None = None
+    max_concurrent_calls: int = Field(128, ge=2)
+    shutdown_grace_seconds: Seconds = 20
+    log_level: str = Field("INFO", pattern="^(DEBUG|INFO|WARNING|ERROR)$")
+
+    jwt_secret: SigningKey | None = None
+    jwks_url: str | None = Field(None, pattern="^https?://")
+    jwt_issuer: str | None = None
+    service_secret: SigningKey | None = None
+
+    database_url: SecretStr
+    database_pool_size: PositiveInt = 10
+    database_timeout_seconds: Seconds = 10
+
+    s3_endpoint: str
+    s3_secure: bool = False
+    s3_public_endpoint: str | None = None
+    s3_public_secure: bool | None = None
+    s3_region: str = "us-east-1"
+    s3_bucket: str
+    s3_access_key: str
+    s3_secret_key: SecretStr
+    s3_read_access_key: str
+    s3_read_secret_key: SecretStr
+    s3_timeout_seconds: Seconds = 10
+    link_seconds: LinkSeconds = 900
+
+    lease_seconds: Seconds = 30
+    poll_seconds: Seconds = 1
+    job_max_failures: PositiveInt = 5
+
+    max_request_bytes: PositiveInt = 256 * 1024
+    max_page_size: PositiveInt = 200
+    max_wait_seconds: Seconds = 30
+    # Part of a primary key, whose size Postgres limits.
+    max_operation_id_length: int = Field(255, gt=0, le=255)
+    max_note_length: PositiveInt = 2000

@@ -1,0 +1,145 @@
+"""A service's bucket, and the links that let clients reach it directly."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any, BinaryIO
+
+import urllib3
+from minio import Minio
+from minio.error import S3Error
+from pydantic import SecretStr
+
+from shared import deadline
+from shared.errors import Outage
+from shared.settings import ServiceSettings
+from waybill.v1 import common_pb2
+
+_LONGEST_SIGNATURE = timedelta(days=7)
+# minio holds one part in memory at a time.
+_PART_BYTES = 16 * 1024 * 1024
+
+
+def tenant_folder(tenant_id: str) -> str:
+    """The tenant's segment of an object key. An id that is no plain name cannot reshape the key."""
+    if re.fullmatch(r"[A-Za-z0-9][\w.-]*", tenant_id, re.ASCII):
+        return tenant_id
+    return "_" + hashlib.sha256(tenant_id.encode()).hexdigest()
+
+
+class StorePool(urllib3.PoolManager):
+    """Bounds each request by the call's deadline, and raises Outage when the store fails."""
+
+    def __init__(self, timeout_seconds: float) -> None:
+        super().__init__(maxsize=32, retries=False)
+        self._timeout_seconds = timeout_seconds
+
+    def urlopen(  # type: ignore[override]
+        self, method: str, url: str, redirect: bool = False, **options: Any
+    ) -> urllib3.BaseHTTPResponse:
+        options["timeout"] = urllib3.Timeout(max(deadline.remaining(self._timeout_seconds), 0.01))
+        try:
+            response = super().urlopen(method, url, redirect=False, **options)
+        except urllib3.exceptions.HTTPError as error:
+            raise Outage("object store") from error
+        if response.status >= 500 or response.status == 429:
+            response.close()
+            raise Outage("object store")
+        return response
+
+
+class Bucket:
+    def __init__(self, settings: ServiceSettings) -> None:
+        self.name = settings.s3_bucket
+        self.http = StorePool(settings.s3_timeout_seconds)
+        self.client = Minio(
+            settings.s3_endpoint,
+            settings.s3_access_key,
+            settings.s3_secret_key.get_secret_value(),
+            secure=settings.s3_secure,
+            region=settings.s3_region,
+            http_client=self.http,
+        )
+
+    def put(self, key: str, data: BinaryIO, size_bytes: int, content_type: str) -> None:
+        self.client.put_object(
+            self.name,
+            key,
+            data,
+            size_bytes,
+            content_type,
+            part_size=_PART_BYTES,
+            num_parallel_uploads=1,
+        )
+
+    def size(self, key: str) -> int | None:
+        """None if there is no such object."""
+        try:
+            return self.client.stat_object(self.name, key).size
+        except S3Error as error:
+            if error.code != "NoSuchKey":
+                raise
+        # A HEAD reply has no body, so a missing bucket looks like a missing object.
+        if not self.client.bucket_exists(self.name):
+            raise Outage("object store")
+        return None
+
+    def remove(self, key: str) -> None:
+        self.client.remove_object(self.name, key)
+
+
+@dataclass(frozen=True)
+class Link:
+    url: str
+    expire_time: datetime
+
+    def to_proto(self) -> common_pb2.Link:
+        return common_pb2.Link(url=self.url, expire_time=self.expire_time)
+
+
+class Signer:
+    """Signs links, with no network call, using a key that can do nothing but what they allow."""
+
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        access_key: str,
+        secret_key: SecretStr,
+        *,
+        public: bool = True,
+    ) -> None:
+        endpoint, secure = settings.s3_endpoint, settings.s3_secure
+        # The host is part of the signature, so it must be the one that the link's holder uses.
+        if public and settings.s3_public_endpoint:
+            endpoint = settings.s3_public_endpoint
+            secure = secure if settings.s3_public_secure is None else settings.s3_public_secure
+        self._bucket = settings.s3_bucket
+        self._client = Minio(
+            endpoint,
+            access_key,
+            secret_key.get_secret_value(),
+            secure=secure,
+            region=settings.s3_region,
+        )
+
+    @classmethod
+    def for_reading(cls, settings: ServiceSettings, *, public: bool = True) -> "Signer":
+        return cls(
+            settings, settings.s3_read_access_key, settings.s3_read_secret_key, public=public
+        )
+
+    def sign(
+        self, method: str, key: str, lifetime: timedelta, query: dict[str, str] | None = None
+    ) -> Link:
+        now = datetime.now(UTC).replace(microsecond=0)
+        lifetime = timedelta(seconds=int(min(lifetime, _LONGEST_SIGNATURE).total_seconds()))
+        url = self._client.get_presigned_url(
+            method,
+            self._bucket,
+            key,
+            lifetime,
+            request_date=now,
+            extra_query_params={**(query or {})},
+        )
+        return Link(url, now + lifetime)

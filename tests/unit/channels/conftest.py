@@ -1,0 +1,62 @@
+import itertools
+import uuid
+from datetime import UTC, datetime
+
+import pytest
+
+from community_svc.channels import Announcement, load_channels
+from tests.support.synapse import Synapse
+from tests.support.tencent_server import TencentServer
+from tests.support.webhook_receiver import WebhookReceiver
+
+
+@pytest.fixture(scope="session")
+def synapse(tmp_path_factory):
+    with Synapse(tmp_path_factory.mktemp("synapse")) as server:
+        yield server
+
+
+@pytest.fixture
+def tencent():
+    with TencentServer() as server:
+        yield server
+
+
+@pytest.fixture
+def receiver():
+    with WebhookReceiver(deduplicate=True) as server:
+        yield server
+
+
+@pytest.fixture
+def adapter_from(tmp_path):
+    """Builds the one channel in a configuration, as a newly started worker would."""
+
+    def build(toml, timeout=60):
+        path = tmp_path / "channels.toml"
+        path.write_text(toml)
+        [channel] = load_channels(path, timeout).values()
+        return channel.adapter
+
+    return build
+
+
+@pytest.fixture
+def announcement():
+    serials = itertools.count(1)
+
+    def build(destination, **fields):
+        defaults = {
+            "post_id": uuid.uuid4(),
+            "revision": 1,
+            "community_id": "birds",
+            "author_id": "member-1",
+            "text": "A heron at dawn",
+            "alt_text": "A grey heron in shallow water",
+            "post_url": "https://example.com/posts/1",
+            "create_time": datetime.now(UTC),
+            "serial": next(serials),
+        }
+        return Announcement(destination=destination, **defaults | fields)
+
+    return build

@@ -1,0 +1,290 @@
+"""What every kind of channel must do. Messages are counted at the receiving end."""
+
+import io
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import pytest
+from PIL import Image
+
+from community_svc.channels import Delivered, Envelope, Poster, Refused, Uncertain
+from community_svc.channels.config import KINDS
+from tests.support.fault_proxy import (
+    BadGateway,
+    FaultProxy,
+    HangUp,
+    Hold,
+    Refuse,
+    Stall,
+    Swallow,
+    any_request,
+)
+
+
+@dataclass
+class ChatSystem:
+    url: str
+    destination: str
+    toml: Callable
+    # The (message id, text) pairs that a member sees.
+    visible: Callable
+    wrong_credentials: dict
+    slow_down: Refuse
+
+
+def webhook_system(request):
+    receiver = request.getfixturevalue("receiver")
+
+    def visible():
+        retracted = {event.data["announcement_id"] for event in receiver.retractions()}
+        shown = [e for e in receiver.announcements() if e.webhook_id not in retracted]
+        return [(event.message_id, event.data["text"]) for event in shown]
+
+    return ChatSystem(
+        receiver.url, "lobby", receiver.toml, visible, {"secret": "whsec_d3Jvbmc="}, Refuse(429)
+    )
+
+
+def matrix_system(request):
+    synapse = request.getfixturevalue("synapse")
+    bot = synapse.create_user()
+    room = synapse.create_room(bot)
+    return ChatSystem(
+        synapse.url,
+        room,
+        lambda name, **keys: synapse.toml(name, bot, **keys),
+        lambda: [(e["event_id"], e["content"]["body"]) for e in synapse.messages(room, bot)],
+        {"access_token": "syt_wrong"},
+        Refuse(429, {"errcode": "M_LIMIT_EXCEEDED"}),
+    )
+
+
+def tencent_system(request):
+    tencent = request.getfixturevalue("tencent")
+    group = tencent.create_group()
+    return ChatSystem(
+        tencent.url,
+        group,
+        tencent.toml,
+        lambda: [(str(message.sequence), message.text) for message in tencent.messages(group)],
+        {"secret": "wrong"},
+        Refuse(200, {"ActionStatus": "FAIL", "ErrorCode": 60007}),
+    )
+
+
+SYSTEMS = {"webhook": webhook_system, "matrix": matrix_system, "tencent": tencent_system}
+
+
+@pytest.fixture(params=KINDS)
+def system(request):
+    return SYSTEMS[request.param](request)
+
+
+@pytest.fixture
+def proxy(system):
+    with FaultProxy(system.url) as server:
+        yield server
+
+
+@pytest.fixture
+def start(system, proxy, adapter_from):
+    return lambda timeout=60, **keys: adapter_from(system.toml("c", url=proxy.url, **keys), timeout)
+
+
+@pytest.fixture
+def channel(start):
+    return start()
+
+
+@pytest.fixture
+def post(system, channel, announcement):
+    jpeg = io.BytesIO()
+    Image.new("RGB", (32, 24)).save(jpeg, "JPEG")
+    poster = Poster(jpeg.getvalue()) if channel.shows_poster else None
+    return lambda **fields: announcement(system.destination, poster=poster, **fields)
+
+
+@pytest.fixture
+def envelope(channel, post):
+    prepared = channel.prepare(post())
+    assert isinstance(prepared, Envelope)
+    return prepared
+
+
+def look_up(channel, envelope):
+    return channel.look_up(envelope.label, datetime.now(UTC))
+
+
+def assert_found_if_searchable(channel, envelope, system):
+    [(message_id, _)] = system.visible()
+    if channel.can_look_up:
+        assert look_up(channel, envelope) == Delivered(message_id)
+    else:
+        assert isinstance(look_up(channel, envelope), Uncertain)
+
+
+def test_preparing_shows_nothing(system, envelope):
+    assert system.visible() == []
+    assert "heron" not in repr(envelope.label)
+
+
+def test_a_send_shows_one_message_and_returns_its_id(system, proxy, channel, envelope):
+    before = len(proxy.requests)
+    outcome = channel.send(envelope)
+    [(message_id, text)] = system.visible()
+    assert outcome == Delivered(message_id)
+    assert text.startswith("A heron at dawn")
+    assert len(proxy.requests) == before + 1
+
+
+@pytest.mark.parametrize(
+    "caption",
+    ['@room @all <b>&amp;</b> **x** "\\ %s {0}\r\nX-Header: 1', "鷺 🪶 مرحبا \u2028", "🪶" * 2000],
+    ids=["markup", "scripts", "longest"],
+)
+def test_a_caption_arrives_as_it_was_written(system, channel, post, caption):
+    channel.send(channel.prepare(post(text=caption, post_url="")))
+    assert [text for _, text in system.visible()] == [caption]
+
+
+def test_an_unchanged_post_is_prepared_the_same(channel, post):
+    unchanged = post()
+    assert channel.prepare(unchanged) == channel.prepare(unchanged)
+
+
+def test_a_new_revision_is_not_taken_for_a_duplicate(system, channel, post):
+    first = post(post_url="")
+    for revision in (first, replace(first, revision=2, serial=first.serial + 1, text="Edited")):
+        channel.send(channel.prepare(revision))
+    assert [text for _, text in system.visible()] == ["A heron at dawn", "Edited"]
+
+
+def test_simultaneous_sends_each_get_their_own_receipt(system, channel, post):
+    captions = [f"Post {number}" for number in range(12)]
+
+    def announce(caption):
+        return channel.send(channel.prepare(post(text=caption, post_url=""))).message_id, caption
+
+    with ThreadPoolExecutor(6) as pool:
+        receipts = list(pool.map(announce, captions))
+    assert sorted(receipts) == sorted(system.visible())
+
+
+@pytest.mark.parametrize("kind", [Stall, HangUp, BadGateway])
+def test_a_lost_receipt_is_uncertain_after_one_request(system, proxy, start, envelope, kind):
+    fault = proxy.inject(kind())
+    outcome = start(timeout=2 if kind is Stall else 60).send(envelope)
+    fault.wait_until_accepted()
+    assert isinstance(outcome, Uncertain)
+    assert len(proxy.sends) == 1
+    assert_found_if_searchable(start(), envelope, system)
+
+
+def test_a_message_that_lands_late_is_found_by_a_later_look_up(system, proxy, start, envelope):
+    hold = proxy.inject(Hold())
+    assert isinstance(start(timeout=2).send(envelope), Uncertain)
+    assert isinstance(look_up(start(), envelope), Uncertain)
+    hold.release()
+    hold.wait_until_accepted()
+    assert_found_if_searchable(start(), envelope, system)
+
+
+@pytest.mark.parametrize("kind", [HangUp, Swallow])
+def test_a_resend_by_another_worker_leaves_one_message(system, proxy, start, envelope, kind):
+    proxy.inject(kind())
+    assert isinstance(start().send(envelope), Uncertain)
+    successor = start()
+    assert successor.can_deduplicate(envelope.label)
+    outcome = successor.send(envelope)
+    [(message_id, _)] = system.visible()
+    assert outcome == Delivered(message_id)
+    assert [request.body for request in proxy.sends] == [envelope.body] * 2
+
+
+def test_another_sender_cannot_count_on_deduplication(channel, envelope):
+    assert not channel.can_deduplicate(replace(envelope.label, sender="another sender"))
+
+
+def test_a_look_up_does_not_take_another_post_for_ours(channel, post, envelope):
+    assert isinstance(channel.send(channel.prepare(post())), Delivered)
+    assert isinstance(look_up(channel, envelope), Uncertain)
+
+
+def test_a_server_that_is_down_is_a_retryable_refusal(system, proxy, start, envelope):
+    proxy.close()
+    channel = start()
+    assert channel.send(envelope) == Refused("not sent: could not connect", retryable=True)
+    assert isinstance(look_up(channel, envelope), Uncertain)
+    assert channel.retract(envelope.label, "1").retryable
+    assert system.visible() == []
+
+
+def test_being_told_to_slow_down_is_a_rate_limit(system, proxy, channel, envelope):
+    proxy.inject(system.slow_down)
+    outcome = channel.send(envelope)
+    assert outcome == Refused(outcome.detail, retryable=True, rate_limited=True)
+    assert len(proxy.sends) == 1
+
+
+def test_wrong_credentials_are_a_permanent_refusal(system, start, envelope):
+    outcome = start(**system.wrong_credentials).send(envelope)
+    assert outcome == Refused(outcome.detail, retryable=False)
+    assert system.visible() == []
+
+
+def test_a_redirect_is_not_followed(system, proxy, channel, envelope):
+    proxy.inject(Refuse(307, headers={"Location": proxy.url + "/moved"}))
+    before = len(proxy.requests)
+    assert not isinstance(channel.send(envelope), Delivered)
+    assert len(proxy.requests) == before + 1
+
+
+def test_retracting_removes_only_that_message_and_may_be_repeated(system, channel, post, envelope):
+    kept = channel.send(channel.prepare(post()))
+    message_id = channel.send(envelope).message_id
+    for _ in range(2):
+        assert isinstance(channel.retract(envelope.label, message_id), Delivered)
+        assert [shown for shown, _ in system.visible()] == [kept.message_id]
+
+
+def test_a_retraction_with_a_lost_reply_is_uncertain(system, proxy, channel, envelope):
+    message_id = channel.send(envelope).message_id
+    proxy.inject(Swallow(), when=any_request)
+    assert isinstance(channel.retract(envelope.label, message_id), Uncertain)
+    assert len(system.visible()) == 1
+
+
+def test_retracting_without_an_id_works_where_it_is_promised(system, channel, envelope):
+    channel.send(envelope)
+    outcome = channel.retract(envelope.label, None)
+    assert isinstance(outcome, Delivered if channel.retracts_on_doubt else Refused)
+    assert len(system.visible()) == (0 if channel.retracts_on_doubt else 1)
+
+
+@pytest.mark.parametrize("status", [200, 403, 429, 500])
+def test_no_reply_makes_a_call_raise_or_report_the_receivers_words(
+    proxy, start, post, envelope, status, caplog
+):
+    caplog.set_level("DEBUG")
+    text = "heron \0\ud800 http://127.0.0.1/?usersig=x"
+    fields = ["errcode", "error", "ErrorCode", "ErrorInfo", "MsgSeq", "RspMsgList", "chunk"]
+    fields += ["retry_after_ms", "RecallRetList", "content_uri"]
+    bodies = [dict.fromkeys(fields, value) for value in (text, [text, {}], None, 10**400)]
+    for body in [*bodies, {"ErrorCode": 0, "end": text}, b"\xff", b"[" * 50_000, b"[]"]:
+        proxy.heal()
+        proxy.inject(Refuse(status, body, {"Retry-After": "heron"}), times=None, when=any_request)
+        channel = start()
+        outcomes = [
+            channel.prepare(post()),
+            channel.send(envelope),
+            look_up(channel, envelope),
+            channel.retract(envelope.label, "1"),
+        ]
+        for detail in (o.detail for o in outcomes if isinstance(o, Refused | Uncertain)):
+            assert detail.isascii()
+            assert detail.isprintable()
+            assert len(detail) < 100
+            assert not any(word in detail for word in ("heron", "127.0.0.1", "usersig"))
+    assert "127.0.0.1" not in caplog.text

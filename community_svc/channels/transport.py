@@ -78,6 +78,8 @@ class Endpoint:
             connection = self._take_idle() or self._connect(deadline)
         except _FAULTS as fault:
             return Refused(f"not sent: {_describe(fault)}", retryable=True)
+        except RuntimeError:
+            return Refused("not sent: no thread to connect on", retryable=True)
 
         target = self._target.rstrip("/") + path if path else self._target
         sock = connection.sock

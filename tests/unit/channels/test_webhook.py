@@ -1,0 +1,104 @@
+from dataclasses import replace
+from datetime import datetime
+
+import pytest
+
+from community_svc.channels import Delivered, Refused, Uncertain
+from tests.support.loopback_http import Response
+
+
+@pytest.fixture
+def channel(receiver, adapter_from):
+    return adapter_from(receiver.toml("team"))
+
+
+@pytest.fixture
+def envelope(channel, announcement):
+    return channel.prepare(announcement("lobby"))
+
+
+def test_the_event_has_the_documented_fields(receiver, channel, announcement):
+    post = announcement("lobby", create_time=datetime.fromisoformat("2026-05-01T12:00:00+02:00"))
+    channel.send(channel.prepare(post))
+    [event] = receiver.announcements()
+    assert event.timestamp == "2026-05-01T10:00:00Z"
+    assert event.data == {
+        "post_id": str(post.post_id),
+        "community_id": "birds",
+        "destination": "lobby",
+        "author_id": "member-1",
+        "text": "A heron at dawn",
+        "alt_text": "A grey heron in shallow water",
+        "post_url": "https://example.com/posts/1",
+    }
+
+
+def test_the_id_follows_post_revision_and_destination_alone(channel, announcement):
+    post = announcement("lobby")
+    others = [announcement("lobby"), replace(post, revision=2), replace(post, destination="é\n.")]
+    assert len({channel.prepare(each).label.key for each in [post, *others]}) == 4
+    assert channel.prepare(replace(post, serial=99)) == channel.prepare(post)
+
+
+@pytest.mark.parametrize(
+    ("status", "expected"),
+    [
+        (408, Refused("HTTP 408", retryable=True, retry_after_seconds=7)),
+        (429, Refused("HTTP 429", retryable=True, rate_limited=True, retry_after_seconds=7)),
+        *((n, Refused(f"HTTP {n}", retryable=False)) for n in (301, 400, 404, 409, 410)),
+        *((n, Uncertain(f"HTTP {n}")) for n in (500, 502, 503, 504, 999)),
+    ],
+)
+def test_a_status_means_what_the_contract_says(receiver, channel, envelope, status, expected):
+    receiver.script(Response(status, headers={"Retry-After": "7"}))
+    assert channel.send(envelope) == expected
+    assert len(receiver.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "response",
+    [
+        Response(204),
+        Response(202, b"thanks"),
+        Response(200, b"\xff\xfe\xfd"),
+        Response(200, {"message_id": {"a": 1}}),
+        Response(200, {"message_id": True}),
+        Response(200, {"message_id": "\0"}),
+        Response(200, {"message_id": "m", "padding": "x" * 1_000_000}),
+    ],
+)
+def test_a_success_without_a_readable_id_is_known_by_its_webhook_id(
+    receiver, channel, envelope, response
+):
+    receiver.script(response)
+    assert channel.send(envelope) == Delivered(envelope.label.key)
+
+
+@pytest.mark.parametrize(
+    ("given", "kept"), [(42, "42"), ("a\0b\ud800\n", "ab"), ("x" * 5000, "x" * 255)], ids=range(3)
+)
+def test_a_message_id_is_cleaned_and_bounded(receiver, channel, envelope, given, kept):
+    receiver.script(Response(200, {"message_id": given}))
+    assert channel.send(envelope) == Delivered(kept)
+
+
+def test_a_retraction_that_overtook_its_message_does_not_mask_the_next(receiver, channel, envelope):
+    channel.retract(envelope.label, None)
+    message_id = channel.send(envelope).message_id
+    channel.retract(envelope.label, message_id)
+    channel.retract(envelope.label, message_id)
+    subject = {
+        "post_id": str(envelope.label.post_id),
+        "community_id": "birds",
+        "destination": "lobby",
+        "announcement_id": envelope.label.key,
+    }
+    assert [event.data for event in receiver.retractions()] == [
+        subject | {"message_id": None},
+        subject | {"message_id": message_id},
+    ]
+
+
+def test_a_receiver_at_another_address_is_another_dedupe_scope(receiver, adapter_from, envelope):
+    moved = adapter_from(receiver.toml("team", url=receiver.url + "/new"))
+    assert not moved.can_deduplicate(envelope.label)

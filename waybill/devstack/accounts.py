@@ -2,25 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
-from waybill.devstack.errors import StackError
+from waybill.devstack.settings import required_setting
 
 SERVICES = ("community", "approval")
-
-
-def setting(environment: Mapping[str, str], name: str) -> str | None:
-    """The value of a variable, or the content of the file that NAME_FILE names."""
-    if file := environment.get(f"{name}_FILE"):
-        return Path(file).read_text(encoding="utf-8-sig").strip()
-    return environment.get(name) or None
-
-
-def required_setting(environment: Mapping[str, str], name: str) -> str:
-    if value := setting(environment, name):
-        return value
-    raise StackError(f"{name} is not set")
 
 
 @dataclass(frozen=True)

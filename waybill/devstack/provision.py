@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 import urllib3
 from minio import Minio, MinioAdmin
-from minio.credentials import StaticProvider
+from minio.credentials.providers import StaticProvider
 from minio.error import MinioException, S3Error
 from psycopg import sql
 

@@ -1,0 +1,36 @@
+"""The `waybill` command. Each subcommand imports what is slow to load only when it runs."""
+
+import sys
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from waybill.cli import dev, inbox, provision, token
+from waybill.devstack.errors import StackError
+
+
+class _Commands(TyperGroup):
+    """Shows an error that the user can mend as a message, without a traceback."""
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (StackError, OSError) as error:
+            print(f"waybill {ctx.invoked_subcommand}: {error}", file=sys.stderr)
+            raise typer.Exit(1) from None
+
+
+app = typer.Typer(
+    name="waybill",
+    cls=_Commands,
+    help="Media approval, and community posts that are announced in chat once.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+app.command()(dev.dev)
+app.command()(token.token)
+app.command()(provision.provision)
+app.command()(inbox.inbox)

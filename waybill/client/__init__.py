@@ -1,0 +1,1 @@
+"""What a Python backend needs to call Waybill."""

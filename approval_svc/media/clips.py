@@ -87,7 +87,10 @@ def probe(container: InputContainer, file: RangeFile, found: Format, limits: Lim
         audio_index=audio.index if audio else None,
         first_frame=frame,
         orientation=Orientation.of(frame),
-        pixel_aspect=Fraction(video.sample_aspect_ratio or 1),
+        # The container's word counts first. The codec's is known now that it has decoded a frame.
+        pixel_aspect=Fraction(
+            video.sample_aspect_ratio or video.codec_context.sample_aspect_ratio or 1
+        ),
     )
     check_size(clip.size, limits)
     return clip

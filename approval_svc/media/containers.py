@@ -16,7 +16,10 @@ MATROSKA_HEADER_BYTES = 256 * 2**10
 TAIL_BYTES = (2**20, 32 * 2**20)
 
 
-def open_container(file: io.IOBase, found: Format) -> InputContainer:
+def open_container(file: io.IOBase, found: Format, *, to_convert: bool = False) -> InputContainer:
+    # On opening, FFmpeg decodes several frames to learn what a muxer will want to know. That is
+    # most of the cost of a poster, and an MP4's header says enough for one.
+    header_is_enough = found.parser == "mov" and not to_convert
     file.seek(0)
     return av.open(
         file,
@@ -24,6 +27,7 @@ def open_container(file: io.IOBase, found: Format) -> InputContainer:
         format=found.parser,
         # No protocol has this name, so a demuxer can open nothing beside `file`.
         container_options={"protocol_whitelist": "none"},
+        options={"codec_whitelist": "none", "probesize": "32"} if header_is_enough else None,
         metadata_errors="replace",
     )
 

@@ -151,11 +151,11 @@ class _Child:
             except RuntimeError as error:
                 raise BrokenProcessPool("the decoder ended while idle") from error
             self._future = future
-            return future  # type: ignore[return-value]
+            return future
 
     def _discard_pool(self) -> None:
         with self._lock:
             if self._pool is not None:
-                self._pool.stop()
+                self._pool.stop()  # type: ignore[no-untyped-call]
                 self._pool.join()
                 self._pool = None

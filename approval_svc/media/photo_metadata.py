@@ -4,6 +4,7 @@ from contextlib import suppress
 from xml.etree import ElementTree
 
 from PIL import ExifTags, Image, IptcImagePlugin
+from PIL.ImageFile import ImageFile
 
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -29,7 +30,7 @@ def upright_turn(image: Image.Image) -> Image.Transpose | None:
     return None
 
 
-def titles_and_keywords(image: Image.Image) -> tuple[list[str], list[str]]:
+def titles_and_keywords(image: ImageFile) -> tuple[list[str], list[str]]:
     """EXIF's ImageDescription is left out: cameras put their own name there."""
     return (
         _texts(image, png="Title", exif=ExifTags.Base.XPTitle, iptc=5, xmp="title"),
@@ -37,7 +38,7 @@ def titles_and_keywords(image: Image.Image) -> tuple[list[str], list[str]]:
     )
 
 
-def _texts(image: Image.Image, *, png: str, exif: int, iptc: int, xmp: str) -> list[str]:
+def _texts(image: ImageFile, *, png: str, exif: int, iptc: int, xmp: str) -> list[str]:
     texts = [str(image.info.get(png, ""))]
     with suppress(Exception):
         texts.append(bytes(image.getexif().get(exif, b"")).decode("utf-16-le", "replace"))

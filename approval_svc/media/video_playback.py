@@ -46,7 +46,7 @@ def _write(
     clip: Clip, file: RangeFile, found: Format, target: Path, limits: Limits, *, may_copy: bool
 ) -> Playback:
     with (
-        containers.open_container(file, found) as source,
+        containers.open_container(file, found, to_convert=True) as source,
         av.open(str(target), "w", "mp4", container_options={"movflags": "+faststart"}) as output,
     ):
         start = Fraction(source.start_time or 0, av.time_base)
@@ -106,6 +106,8 @@ class _Copy:
         self._filter = BitStreamFilterContext(
             PICTURE_UNITS_ONLY if is_video else "null", source, self._stream
         )
+        # The filter has just copied the original container's name for the codec.
+        self._stream.codec_context.codec_tag = "avc1" if is_video else "mp4a"
         if isinstance(self._stream, av.VideoStream) and clip.first_frame.rotation:
             self._stream.set_display_rotation(clip.first_frame.rotation)
 
@@ -132,6 +134,8 @@ class _PictureEncode:
         self._clip, self._limits = clip, limits
         self._time_base = _time_base(source)
         self._size = _playback_size(clip)
+        # For AVI, FFmpeg guesses presentation times, and gets reordered frames wrong.
+        self._go_by_decoding_time = source.container.format.name == "avi"
         rate = source.guessed_rate or Fraction(30)
         self._timeline = _Timeline(round(start / self._time_base), self._time_base)
         self._usual_duration = max(1, round(1 / (rate * self._time_base)))
@@ -143,7 +147,7 @@ class _PictureEncode:
         stream.pix_fmt, stream.color_range = "yuv420p", LIMITED_RANGE
         stream.colorspace = stream.color_primaries = stream.color_trc = BT709
         stream.codec_context.time_base = self._time_base
-        source.thread_type = stream.thread_type = "AUTO"  # type: ignore[assignment]
+        source.thread_type = stream.thread_type = "AUTO"
 
     def convert(self, packet: "av.Packet[Any]") -> Iterator["av.Packet[Any]"]:
         for frame in clips.decode(packet):
@@ -157,7 +161,8 @@ class _PictureEncode:
                     self._clip, frame, self._time_base, self._size, "yuv420p"
                 )
             frame.duration = frame.duration or self._usual_duration
-            frame.pts = self._timeline.place(frame.pts, frame.duration)
+            time = frame.dts if self._go_by_decoding_time else frame.pts
+            frame.pts = self._timeline.place(time, frame.duration)
             yield from self._encode(frame)
         if not packet.size:
             yield from self._encode(None)

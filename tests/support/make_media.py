@@ -104,7 +104,8 @@ def clip(
 def _quick(codec):
     return {
         "libx264": {"preset": "veryfast"},
-        "libx265": {"preset": "ultrafast", "x265-params": "log-level=none"},
+        # With B-frames, x265 gives a clip of one or two frames arbitrary decoding times.
+        "libx265": {"preset": "ultrafast", "x265-params": "log-level=none:bframes=0"},
         "libvpx": {"deadline": "realtime"},
         "libvpx-vp9": {"deadline": "realtime"},
     }.get(codec, {})

@@ -1,0 +1,33 @@
+import pytest
+
+from approval_svc.media import Decoder, Limits
+from tests.unit.media.range_server import RangeServer
+
+
+@pytest.fixture(scope="module")
+def store():
+    with RangeServer() as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def decoder():
+    with Decoder(Limits()) as pool:
+        yield pool
+
+
+@pytest.fixture
+def inspect(store, decoder):
+    return lambda data, filename="": decoder.inspect(store.add(data).source, filename)
+
+
+@pytest.fixture
+def play(store, decoder, tmp_path):
+    """Makes the playback of some bytes and returns its bytes."""
+
+    def play(data, kind):
+        target = tmp_path / "playback"
+        decoder.make_playback(store.add(data).source, kind, target, 120)
+        return target.read_bytes()
+
+    return play

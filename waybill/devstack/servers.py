@@ -57,6 +57,8 @@ class LocalPostgres:
             is_ready=partial(probes.postgres_answers, self.url("postgres")),
             stop_signal=signal.SIGINT,  # SIGTERM would wait for every client to leave.
             stop_seconds=30.0,
+            # Unlike SIGKILL, this takes its backends, lock file and shared memory with it.
+            kill_signal=signal.SIGQUIT,
         )
         supervisor.run(server)
 

@@ -35,6 +35,8 @@ class Program:
     stdin: int = subprocess.DEVNULL
     stop_signal: signal.Signals = signal.SIGTERM
     stop_seconds: float = 10.0
+    # Must be certain to end the program.
+    kill_signal: signal.Signals = signal.SIGKILL
     # Lower numbers have ended before higher ones are asked to.
     stop_order: int = 0
 
@@ -204,14 +206,17 @@ class Supervisor:
 
     def _clear_away(self, child: _Child, process: subprocess.Popen[bytes]) -> None:
         """Kill whatever is left of a process and of those that it started."""
-        _signal_group(process, signal.SIGKILL)
+        _signal_group(process, child.program.kill_signal)
+        _signal_group(process, signal.SIGCONT)
         process.wait()
         child.process = None
         self._tell_watchdog()
 
     def _tell_watchdog(self) -> None:
         assert self._watchdog.stdin
-        groups = " ".join(str(pid) for pid in self.pids().values())
+        groups = " ".join(
+            f"{process.pid}:{child.program.kill_signal:d}" for child, process in self._running()
+        )
         with suppress(BrokenPipeError):
             self._watchdog.stdin.write(f"{groups}\n".encode())
 

@@ -1,7 +1,7 @@
 """A script that outlives a killed supervisor just long enough to end its processes.
 
-Each line of input lists the process groups that are running. The input ends when the supervisor
-does, however that happens. The arguments are files that would be stale from then on.
+Each line of input lists the running process groups, as GROUP:SIGNAL. The input ends when the
+supervisor does, however that happens. The arguments are files that would be stale from then on.
 """
 
 import os
@@ -17,9 +17,11 @@ def main() -> None:
         groups = line.split()
     for stale in sys.argv[1:]:
         Path(stale).unlink(missing_ok=True)
-    for group in groups:
+    for entry in groups:
+        group, kill_signal = map(int, entry.split(":"))
         with suppress(ProcessLookupError, PermissionError):
-            os.killpg(int(group), signal.SIGKILL)
+            os.killpg(group, kill_signal)
+            os.killpg(group, signal.SIGCONT)
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ from waybill.devstack.errors import StackError
 
 Message = dict[str, Any]
 
+_OPENING = b'{"type": '
+
 
 class Record:
     """Keeps duplicates: it is the evidence of how often each message was sent."""
@@ -20,10 +22,12 @@ class Record:
         self._lock = threading.Lock()
         path.touch(mode=0o600)
         *lines, unfinished = path.read_bytes().split(b"\n")
+        if not all(_OPENING.startswith(line[: len(_OPENING)]) for line in (*lines, unfinished)):
+            raise StackError(f"{path} is not a file that the inbox wrote")
         try:
             self._messages: list[Message] = [json.loads(line) for line in lines]
         except ValueError:
-            raise StackError(f"{path} is not a file that the inbox wrote") from None
+            raise StackError(f"{path} is damaged: move it away") from None
         if unfinished:  # The inbox died while writing this one, and so never acknowledged it.
             os.truncate(path, path.stat().st_size - len(unfinished))
 

@@ -84,7 +84,7 @@ class _Handler(BaseHTTPRequestHandler):
             case ["POST", "announce"]:
                 self._receive(body)
             case ["GET", "messages"]:
-                filters = dict(parse_qsl(query))
+                filters = dict(parse_qsl(query, keep_blank_values=True))
                 if filters.keys() <= {"destination", "post_id", "type"}:
                     self._reply(200, self.server.record.find(**filters))
                 else:

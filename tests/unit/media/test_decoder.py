@@ -6,7 +6,6 @@ import signal
 import struct
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,6 +13,7 @@ import pytest
 
 from approval_svc.media import Decoder, DecoderClosed, Flaw, Limits, Playback, Unusable
 from tests.support.make_media import animation, clip, photo
+from tests.support.waiting import eventually
 
 # A few kilobytes that take many minutes: 5,000 frames of one pixel on a canvas of 16 million.
 ENDLESS_GIF = (
@@ -44,13 +44,6 @@ def decoder(children, threads):
         yield pool
 
 
-def until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
 def status(pid):
     try:
         return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
@@ -64,7 +57,7 @@ def has_ended(pid):
 
 def until_it_computes(pid):
     ticks = int(status(pid)[11])
-    until(lambda: int(status(pid)[11]) > ticks + 5)
+    eventually(lambda: int(status(pid)[11]) > ticks + 5)
 
 
 def test_importing_the_package_loads_no_codec():
@@ -112,7 +105,7 @@ def test_a_file_that_crashes_two_children_is_condemned_and_the_pool_lives_on(
     served = store.add(ENDLESS_GIF)
     work = threads.submit(decoder.make_playback, served.source, "photo", tmp_path / "p", 600)
     for attempt in 1, 2:
-        until(lambda attempt=attempt: served.requests == attempt)
+        eventually(lambda attempt=attempt: served.requests == attempt)
         (pid,) = children()
         until_it_computes(pid)
         os.kill(pid, signal.SIGSEGV)
@@ -136,7 +129,7 @@ def test_a_child_that_died_while_idle_is_replaced(inspect, children):
     inspect(photo())
     (pid,) = children()
     os.kill(pid, signal.SIGKILL)
-    until(lambda: has_ended(pid))
+    eventually(lambda: has_ended(pid))
     assert inspect(photo()).width == 320
 
 
@@ -170,4 +163,4 @@ decoder.make_playback(slow, "photo", pathlib.Path(sys.argv[5]), 600)
             until_it_computes(pid)
         finally:
             parent.kill()
-    until(lambda: has_ended(pid))
+    eventually(lambda: has_ended(pid))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
+from waybill.devstack.errors import StackError
 from waybill.devstack.settings import required_setting
 
 SERVICES = ("community", "approval")
@@ -25,8 +26,11 @@ class ObjectStore:
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "ObjectStore":
         secure = environment.get("WAYBILL_S3_SECURE", "")
+        endpoint = required_setting(environment, "WAYBILL_S3_ENDPOINT")
+        if "/" in endpoint:
+            raise StackError("WAYBILL_S3_ENDPOINT takes HOST:PORT; for HTTPS set WAYBILL_S3_SECURE")
         return cls(
-            required_setting(environment, "WAYBILL_S3_ENDPOINT"),
+            endpoint,
             Key(
                 required_setting(environment, "WAYBILL_S3_ACCESS_KEY"),
                 required_setting(environment, "WAYBILL_S3_SECRET_KEY"),

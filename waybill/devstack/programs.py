@@ -1,19 +1,22 @@
 """Installs Postgres, MinIO and grpcurl from conda-forge, once per user."""
 
-import asyncio
 import fcntl
 import hashlib
 import logging
 import os
 import platform
 import shutil
+import subprocess
+import sys
 from pathlib import Path
+from typing import IO
 
 from waybill.devstack.errors import StackError
 
 logger = logging.getLogger(__name__)
 
 PACKAGES = ("postgresql 17.*", "minio-server", "grpcurl")
+_DOWNLOAD = (sys.executable, "-P", "-m", "waybill.devstack.download")
 
 
 def cache_dir() -> Path:
@@ -37,42 +40,27 @@ def install_programs() -> Path:
         with (cache / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not prefix.exists():
-                _install(prefix)
+                _install(prefix, lock)
     return prefix / "bin"
 
 
-def _install(prefix: Path) -> None:
+def _install(prefix: Path, lock: IO[str]) -> None:
     logger.info("Installing Postgres, MinIO and grpcurl into %s (first run only)", prefix.parent)
     workspace = prefix.with_name("installing")
     staged = workspace / "programs"
     shutil.rmtree(workspace, ignore_errors=True)
-    try:
-        asyncio.run(_download(workspace, staged, prefix))
-    except Exception as error:  # rattler's exceptions share no base class.
-        cause = " ".join(str(error).split())
-        raise StackError(f"cannot install the servers from conda-forge: {cause}") from error
+    download = subprocess.run(
+        [*_DOWNLOAD, workspace, staged, prefix, *PACKAGES],
+        stdin=lock,  # Should this process be killed, the download keeps others out until it ends.
+        capture_output=True,
+        text=True,
+    )
+    if download.returncode != 0:
+        cause = " ".join(download.stderr.split())
+        raise StackError(f"cannot install the servers from conda-forge: {cause}")
     _open_to_all_users(staged)
     staged.rename(prefix)
     shutil.rmtree(workspace)
-
-
-async def _download(workspace: Path, staged: Path, prefix: Path) -> None:
-    import rattler
-
-    records = await rattler.solve(
-        ["conda-forge"],
-        PACKAGES,
-        gateway=rattler.Gateway(cache_dir=workspace / "index"),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    await rattler.install(
-        records,
-        staged,
-        # Paths are written into the programs, and must be those that hold after the rename.
-        alternative_target_prefix=prefix,
-        cache_dir=workspace / "packages",
-        show_progress=False,
-    )
 
 
 def _open_to_all_users(tree: Path) -> None:

@@ -7,7 +7,8 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 import structlog
 from prometheus_client import start_http_server
@@ -55,7 +56,7 @@ def main(
 
 def _load(settings_type: type[S]) -> S:
     try:
-        return settings_type(_secrets_dir=os.environ.get("WAYBILL_SECRETS_DIR") or None)
+        return settings_type(**_from_files(settings_type))
     except ValidationError as error:
         problems = [
             "".join(f"WAYBILL_{str(name).upper()}: " for name in problem["loc"][:1])
@@ -63,6 +64,19 @@ def _load(settings_type: type[S]) -> S:
             for problem in error.errors()
         ]
         raise StartupError("; ".join(problems)) from None
+
+
+def _from_files(settings_type: type[S]) -> dict[str, Any]:
+    """WAYBILL_X_FILE names a file that holds the value of WAYBILL_X."""
+    values = {}
+    for name in settings_type.model_fields:
+        variable = f"WAYBILL_{name.upper()}_FILE"
+        if path := os.environ.get(variable):
+            try:
+                values[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+            except (OSError, UnicodeError) as error:
+                raise StartupError(f"{variable}: cannot read {path} as text") from error
+    return values
 
 
 def _run_until_stopped(process: AbstractContextManager[object], settings: ServiceSettings) -> None:

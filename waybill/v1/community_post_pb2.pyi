@@ -102,8 +102,6 @@ class AttemptOutcome(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ATTEMPT_OUTCOME_DELIVERED: _ClassVar[AttemptOutcome]
     ATTEMPT_OUTCOME_REFUSED: _ClassVar[AttemptOutcome]
     ATTEMPT_OUTCOME_UNCERTAIN: _ClassVar[AttemptOutcome]
-    ATTEMPT_OUTCOME_FOUND_BY_LOOK_UP: _ClassVar[AttemptOutcome]
-    ATTEMPT_OUTCOME_FOUND_BY_PERSON: _ClassVar[AttemptOutcome]
 
 class PostEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -126,6 +124,7 @@ class PostEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     POST_EVENT_TYPE_ABANDONED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_RETRACTED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_RETRACTION_FAILED: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_RETRACTION_RETRIED: _ClassVar[PostEventType]
 CONTENT_STATE_UNSPECIFIED: ContentState
 CONTENT_STATE_VISIBLE: ContentState
 CONTENT_STATE_PENDING_APPROVAL: ContentState
@@ -183,8 +182,6 @@ ATTEMPT_OUTCOME_IN_FLIGHT: AttemptOutcome
 ATTEMPT_OUTCOME_DELIVERED: AttemptOutcome
 ATTEMPT_OUTCOME_REFUSED: AttemptOutcome
 ATTEMPT_OUTCOME_UNCERTAIN: AttemptOutcome
-ATTEMPT_OUTCOME_FOUND_BY_LOOK_UP: AttemptOutcome
-ATTEMPT_OUTCOME_FOUND_BY_PERSON: AttemptOutcome
 POST_EVENT_TYPE_UNSPECIFIED: PostEventType
 POST_EVENT_TYPE_SUBMITTED: PostEventType
 POST_EVENT_TYPE_EDITED: PostEventType
@@ -204,6 +201,7 @@ POST_EVENT_TYPE_RISK_ACCEPTED: PostEventType
 POST_EVENT_TYPE_ABANDONED: PostEventType
 POST_EVENT_TYPE_RETRACTED: PostEventType
 POST_EVENT_TYPE_RETRACTION_FAILED: PostEventType
+POST_EVENT_TYPE_RETRACTION_RETRIED: PostEventType
 
 class Community(_message.Message):
     __slots__ = ("community_id", "channel", "destination", "require_approval", "post_url_template", "version", "create_time", "update_time")
@@ -661,8 +659,24 @@ class BatchRetryAnnouncementsResponse(_message.Message):
     replayed: bool
     def __init__(self, failed_count: _Optional[int] = ..., unknown_count: _Optional[int] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
+class RetryRetractionRequest(_message.Message):
+    __slots__ = ("post_id", "operation_id")
+    POST_ID_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    post_id: str
+    operation_id: str
+    def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ...) -> None: ...
+
+class RetryRetractionResponse(_message.Message):
+    __slots__ = ("post", "replayed")
+    POST_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    post: Post
+    replayed: bool
+    def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
 class AnnouncementAttempt(_message.Message):
-    __slots__ = ("attempt", "cause", "risk_accepted_by", "channel", "destination", "dedupe_key", "start_time", "end_time", "outcome", "detail", "message_id", "look_ups", "look_up_detail")
+    __slots__ = ("attempt", "cause", "risk_accepted_by", "channel", "destination", "dedupe_key", "start_time", "end_time", "outcome", "detail", "message_id", "look_ups", "look_up_detail", "found_time", "found_by", "found_message_id")
     ATTEMPT_FIELD_NUMBER: _ClassVar[int]
     CAUSE_FIELD_NUMBER: _ClassVar[int]
     RISK_ACCEPTED_BY_FIELD_NUMBER: _ClassVar[int]
@@ -676,6 +690,9 @@ class AnnouncementAttempt(_message.Message):
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     LOOK_UPS_FIELD_NUMBER: _ClassVar[int]
     LOOK_UP_DETAIL_FIELD_NUMBER: _ClassVar[int]
+    FOUND_TIME_FIELD_NUMBER: _ClassVar[int]
+    FOUND_BY_FIELD_NUMBER: _ClassVar[int]
+    FOUND_MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     attempt: int
     cause: AttemptCause
     risk_accepted_by: str
@@ -689,7 +706,10 @@ class AnnouncementAttempt(_message.Message):
     message_id: str
     look_ups: int
     look_up_detail: str
-    def __init__(self, attempt: _Optional[int] = ..., cause: _Optional[_Union[AttemptCause, str]] = ..., risk_accepted_by: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., dedupe_key: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., outcome: _Optional[_Union[AttemptOutcome, str]] = ..., detail: _Optional[str] = ..., message_id: _Optional[str] = ..., look_ups: _Optional[int] = ..., look_up_detail: _Optional[str] = ...) -> None: ...
+    found_time: _timestamp_pb2.Timestamp
+    found_by: str
+    found_message_id: str
+    def __init__(self, attempt: _Optional[int] = ..., cause: _Optional[_Union[AttemptCause, str]] = ..., risk_accepted_by: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., dedupe_key: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., outcome: _Optional[_Union[AttemptOutcome, str]] = ..., detail: _Optional[str] = ..., message_id: _Optional[str] = ..., look_ups: _Optional[int] = ..., look_up_detail: _Optional[str] = ..., found_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., found_by: _Optional[str] = ..., found_message_id: _Optional[str] = ...) -> None: ...
 
 class ListAnnouncementAttemptsRequest(_message.Message):
     __slots__ = ("post_id", "page_size", "page_token")

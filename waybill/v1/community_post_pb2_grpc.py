@@ -30,7 +30,8 @@ class CommunityPostServiceStub:
     not sent, or unknown, and an unknown one is never sent again blindly.
 
     A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
-    else is POST_NOT_FOUND. A deleted post is a tombstone, with no content.
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
@@ -115,6 +116,11 @@ class CommunityPostServiceStub:
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsResponse.FromString,
                 _registered_method=True)
+        self.RetryRetraction = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/RetryRetraction',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionResponse.FromString,
+                _registered_method=True)
         self.ListAnnouncementAttempts = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/ListAnnouncementAttempts',
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.ListAnnouncementAttemptsRequest.SerializeToString,
@@ -147,7 +153,8 @@ class CommunityPostServiceServicer:
     not sent, or unknown, and an unknown one is never sent again blindly.
 
     A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
-    else is POST_NOT_FOUND. A deleted post is a tombstone, with no content.
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
@@ -277,6 +284,14 @@ class CommunityPostServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RetryRetraction(self, request, context):
+        """Queues a FAILED retraction again. Any other is returned as it is.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAnnouncementAttempts(self, request, context):
         """Lists a post's attempts with their evidence.
         Roles: moderator, operator. Errors: POST_NOT_FOUND.
@@ -395,6 +410,11 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsResponse.SerializeToString,
             ),
+            'RetryRetraction': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetryRetraction,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionResponse.SerializeToString,
+            ),
             'ListAnnouncementAttempts': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAnnouncementAttempts,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListAnnouncementAttemptsRequest.FromString,
@@ -433,7 +453,8 @@ class CommunityPostService:
     not sent, or unknown, and an unknown one is never sent again blindly.
 
     A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
-    else is POST_NOT_FOUND. A deleted post is a tombstone, with no content.
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
@@ -832,6 +853,33 @@ class CommunityPostService:
             '/waybill.v1.CommunityPostService/BatchRetryAnnouncements',
             waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsRequest.SerializeToString,
             waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetryRetraction(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/RetryRetraction',
+            waybill_dot_v1_dot_community__post__pb2.RetryRetractionRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.RetryRetractionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -17,7 +17,8 @@ class CommunityPostServiceStub:
     not sent, or unknown, and an unknown one is never sent again blindly.
 
     A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
-    else is POST_NOT_FOUND. A deleted post is a tombstone, with no content.
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
@@ -83,6 +84,10 @@ class CommunityPostServiceStub:
     started before end_time, so a call that was cut short can be repeated.
     Roles: moderator, operator.
     """
+    RetryRetraction: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.RetryRetractionRequest, _community_post_pb2.RetryRetractionResponse]
+    """Queues a FAILED retraction again. Any other is returned as it is.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND.
+    """
     ListAnnouncementAttempts: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListAnnouncementAttemptsRequest, _community_post_pb2.ListAnnouncementAttemptsResponse]
     """Lists a post's attempts with their evidence.
     Roles: moderator, operator. Errors: POST_NOT_FOUND.
@@ -109,7 +114,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     not sent, or unknown, and an unknown one is never sent again blindly.
 
     A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
-    else is POST_NOT_FOUND. A deleted post is a tombstone, with no content.
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
@@ -262,6 +268,16 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         """Queues every matching announcement of a visible post. It takes only those whose last attempt
         started before end_time, so a call that was cut short can be repeated.
         Roles: moderator, operator.
+        """
+
+    @_abc_1.abstractmethod
+    def RetryRetraction(
+        self,
+        request: _community_post_pb2.RetryRetractionRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.RetryRetractionResponse:
+        """Queues a FAILED retraction again. Any other is returned as it is.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod

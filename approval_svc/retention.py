@@ -1,0 +1,129 @@
+"""Deletion's two clocks, and the end of abandoned uploads.
+
+Each sweep marks its row only after the store's part is done, and that part can be repeated. So a
+sweep that is interrupted, or that runs in several workers at once, comes out the same.
+"""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from approval_svc.ledger import (
+    COLUMNS,
+    NOBODY,
+    Ledger,
+    MediaRow,
+    Outcome,
+    from_now,
+    in_state,
+    lock,
+    this,
+)
+from approval_svc.renditions import NO_PREVIEW
+from approval_svc.settings import Settings
+from approval_svc.states import FailureReason, MediaEventType, MediaState
+from approval_svc.store import MediaStore, original_key
+from approval_svc.tables import media
+from shared.auth import Caller, Role
+from shared.idempotency import Operation
+from shared.jobs import queue
+from shared.versioning import require_version
+
+AWAITING_PURGE = in_state(MediaState.DELETED) & ~media.c.purged
+
+_BATCH = 20
+_NO_CONTENT = {
+    **dict.fromkeys(["filename", "title", "sha256", "review_note", "delete_reason"], ""),
+    **dict.fromkeys(["tags", "suggested_tags", "references"], ()),
+    **NO_PREVIEW,
+}
+
+
+class Retention:
+    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
+        self._ledger = ledger
+        self._db = ledger.db
+        self._store = store
+        self._settings = settings
+
+    def delete(
+        self,
+        caller: Caller,
+        operation: Operation,
+        media_id: UUID,
+        expected_version: int,
+        reason: str,
+    ) -> Outcome:
+        def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
+            if row.uploader_id != caller.actor_id or not caller.has(Role.MEMBER):
+                caller.require(Role.LIBRARIAN)
+            require_version(expected_version, row.version, row.state)
+            queue.forget(conn, media_id)
+            return self._ledger.record(
+                conn,
+                row,
+                MediaEventType.DELETED,
+                caller.actor_id,
+                deleter_id=caller.actor_id,
+                delete_time=sa.func.now(),
+                delete_reason=reason,
+                purge_time=from_now(self._settings.retention_seconds),
+            )
+
+        return self._ledger.change(caller, operation, media_id, apply)
+
+    def expire_uploads(self) -> int:
+        overdue = _due(in_state(MediaState.UPLOADING), media.c.upload_expire_time)
+        with self._db.transaction() as conn:
+            rows = conn.execute(overdue.with_for_update(skip_locked=True)).all()
+            for row in rows:
+                self._ledger.fail(conn, row, FailureReason.UPLOAD_EXPIRED)
+        return len(rows)
+
+    def discard_uploads(self) -> int:
+        """Remove what was sent for uploads that failed or were deleted before their completion."""
+        abandoned = ~in_state(MediaState.UPLOADING) & media.c.upload_id.is_not(None)
+        rows = self._read(_due(abandoned, media.c.update_time))
+        for row in rows:
+            self._store.erase(original_key(row))
+            with self._db.connect() as conn:
+                conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
+        return len(rows)
+
+    def purge(self) -> int:
+        rows = self._read(_due(AWAITING_PURGE, media.c.purge_time))
+        for row in rows:
+            # Jobs first: a queued one may be a rerun that would have cleaned up after a crash.
+            with self._db.connect() as conn:
+                queue.forget(conn, row.media_id)
+            self._store.erase(original_key(row))
+            self._store.erase_renditions(row)
+            self._scrub(row)
+        return len(rows)
+
+    def _scrub(self, row: MediaRow) -> None:
+        with self._db.transaction() as conn:
+            row = lock(conn, row)
+            if not row.purged:
+                self._ledger.record(
+                    conn,
+                    row,
+                    MediaEventType.PURGED,
+                    NOBODY,
+                    rendition=None,
+                    purged=True,
+                    **_NO_CONTENT,
+                )
+
+    def _read(self, query: sa.Executable) -> Sequence[MediaRow]:
+        with self._db.connect() as conn:
+            return conn.execute(query).all()
+
+
+def _due(
+    condition: sa.ColumnElement[bool], time: sa.ColumnElement[datetime]
+) -> sa.Select[*tuple[Any, ...]]:
+    return sa.select(*COLUMNS).where(condition, time <= sa.func.now()).order_by(time).limit(_BATCH)

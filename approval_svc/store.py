@@ -1,0 +1,125 @@
+"""The bucket: where each of a media's objects lives, and multipart uploads.
+
+A row is committed before anything is written for it, and every key follows from the row. So
+whatever a crash leaves in the bucket can be found again.
+"""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from uuid import UUID
+
+import urllib3
+from minio.commonconfig import ENABLED, Filter
+from minio.datatypes import Part
+from minio.error import S3Error
+from minio.lifecycleconfig import Expiration, LifecycleConfig, Rule
+
+from approval_svc.ledger import MediaRow
+from approval_svc.media import RECIPE_VERSION
+from shared.errors import Outage, StartupError
+from shared.storage import Bucket, tenant_folder
+
+ORIGINALS, POSTERS, PREVIEWS = "originals", "posters", "previews"
+# One listing holds this many parts, and their links fit one reply.
+MAX_PARTS = 1000
+_PREVIEW_RULE = "expire-previews"
+
+
+def folder(area: str, tenant_id: str) -> str:
+    return f"{area}/{tenant_folder(tenant_id)}/"
+
+
+def original_key(row: MediaRow) -> str:
+    return f"{folder(ORIGINALS, row.tenant_id)}{row.media_id}"
+
+
+def poster_key(row: MediaRow) -> str:
+    return f"{folder(POSTERS, row.tenant_id)}{row.media_id}.jpg"
+
+
+def preview_key(row: MediaRow, recipe: int) -> str:
+    return f"{folder(PREVIEWS, row.tenant_id)}{row.media_id}.v{recipe}"
+
+
+def media_id_in(key: str) -> UUID | None:
+    try:
+        return UUID(key.split("/")[2].partition(".")[0])
+    except ValueError:
+        return None
+
+
+class MediaStore(Bucket):
+    """minio keeps its multipart calls private. They are used here and nowhere else."""
+
+    def start_upload(self, key: str) -> str:
+        return self.client._create_multipart_upload(self.name, key, {})
+
+    def parts(self, key: str, upload_id: str) -> list[Part] | None:
+        """The parts received so far; None once the upload is sealed or aborted."""
+        try:
+            return self.client._list_parts(self.name, key, upload_id, MAX_PARTS).parts
+        except S3Error as error:
+            if error.code != "NoSuchUpload":
+                raise
+        return None
+
+    def seal(self, key: str, upload_id: str, parts: Sequence[Part]) -> None:
+        """Make an object of exactly these parts. Does nothing if one has been replaced since it
+        was listed, or the upload is over."""
+        with _tolerating("NoSuchUpload", "InvalidPart"):
+            self.client._complete_multipart_upload(self.name, key, upload_id, list(parts))
+
+    def abort(self, key: str, upload_id: str) -> None:
+        with _tolerating("NoSuchUpload"):
+            self.client._abort_multipart_upload(self.name, key, upload_id)
+
+    def unfinished_uploads(self, key: str) -> list[str]:
+        # MinIO lists these by whole key only, not by folder.
+        uploads = self.client._list_multipart_uploads(self.name, prefix=key).uploads
+        return [each.upload_id for each in uploads if each.upload_id and each.object_name == key]
+
+    def erase(self, key: str) -> None:
+        """In this order, an upload that is being sealed either fails or has its object removed."""
+        for upload_id in self.unfinished_uploads(key):
+            self.abort(key, upload_id)
+        self.remove(key)
+
+    def erase_renditions(self, row: MediaRow) -> None:
+        self.remove(poster_key(row))
+        for recipe in range(1, max(RECIPE_VERSION, row.preview_recipe or 0) + 1):
+            self.erase(preview_key(row, recipe))
+
+    def keys(self, prefix: str, after: str) -> Iterator[str]:
+        for entry in self.client.list_objects(self.name, prefix, True, after or None):
+            yield str(entry.object_name)
+
+    def sha256(self, key: str) -> str:
+        try:
+            with closing(self.client.get_object(self.name, key)) as body:
+                return hashlib.file_digest(body, "sha256").hexdigest()  # type: ignore[arg-type]
+        except urllib3.exceptions.HTTPError as error:
+            raise Outage("object store") from error
+
+    def expire_previews_after(self, days: int) -> None:
+        """Rules that an operator has added are kept."""
+        ours = Rule(
+            ENABLED, Filter(prefix=f"{PREVIEWS}/"), _PREVIEW_RULE, expiration=Expiration(days=days)
+        )
+        try:
+            current = self.client.get_bucket_lifecycle(self.name)
+            others = [r for r in (current.rules if current else []) if r.rule_id != _PREVIEW_RULE]
+            self.client.set_bucket_lifecycle(self.name, LifecycleConfig([*others, ours]))
+        except S3Error as error:
+            raise StartupError(
+                f"WAYBILL_S3_BUCKET: cannot set the lifecycle of {self.name}: {error.code}"
+            ) from error
+
+
+@contextmanager
+def _tolerating(*codes: str) -> Iterator[None]:
+    try:
+        yield
+    except S3Error as error:
+        if error.code not in codes:
+            raise

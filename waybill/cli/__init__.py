@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from waybill.cli import dev, inbox, provision, token
+from waybill.cli import demo, dev, inbox, provision, token, upload
 from waybill.devstack.errors import StackError
 
 
@@ -30,7 +30,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(demo.demo)
 app.command()(dev.dev)
 app.command()(token.token)
+app.command()(upload.upload)
 app.command()(provision.provision)
 app.command()(inbox.inbox)

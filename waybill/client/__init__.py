@@ -1,1 +1,65 @@
-"""What a Python backend needs to call Waybill."""
+"""What a Python backend needs to call Waybill. docs/client.md is its manual."""
+
+from waybill.client.connection import Client, Tls
+from waybill.client.drafts import Draft, DraftState
+from waybill.client.errors import (
+    CommunityNotFoundError,
+    CursorLostError,
+    DeliveryUnknownError,
+    DraftError,
+    InternalError,
+    InvalidArgumentError,
+    InvalidTransitionError,
+    JobNotFoundError,
+    MediaFailedError,
+    MediaNotFoundError,
+    MediaNotReadyError,
+    NotDownloadableError,
+    OperationIdReusedError,
+    OverloadedError,
+    PermissionDeniedError,
+    PostNotFoundError,
+    ReviewClaimedError,
+    TransferError,
+    UnauthenticatedError,
+    UnavailableError,
+    UploadIncompleteError,
+    UploadLimitReachedError,
+    VersionConflictError,
+    WaybillError,
+)
+from waybill.client.tokens import mint_token
+from waybill.client.uploads import upload
+
+__all__ = [
+    "Client",
+    "CommunityNotFoundError",
+    "CursorLostError",
+    "DeliveryUnknownError",
+    "Draft",
+    "DraftError",
+    "DraftState",
+    "InternalError",
+    "InvalidArgumentError",
+    "InvalidTransitionError",
+    "JobNotFoundError",
+    "MediaFailedError",
+    "MediaNotFoundError",
+    "MediaNotReadyError",
+    "NotDownloadableError",
+    "OperationIdReusedError",
+    "OverloadedError",
+    "PermissionDeniedError",
+    "PostNotFoundError",
+    "ReviewClaimedError",
+    "Tls",
+    "TransferError",
+    "UnauthenticatedError",
+    "UnavailableError",
+    "UploadIncompleteError",
+    "UploadLimitReachedError",
+    "VersionConflictError",
+    "WaybillError",
+    "mint_token",
+    "upload",
+]

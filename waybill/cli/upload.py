@@ -1,0 +1,104 @@
+"""`waybill upload`"""
+
+import os
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
+from waybill.devstack.errors import StackError
+
+# Shorter than a backend's: someone is waiting, and running the command again resumes.
+_RETRY_SECONDS = 10
+
+
+def upload(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", readable=False)],
+    title: Annotated[str, Option(metavar="TEXT", help="For every file.")] = "",
+    tag: Annotated[list[str] | None, Option(metavar="TEXT", help="Repeat for several.")] = None,
+    reference: Annotated[
+        list[str] | None, Option(metavar="ID", help="Such as a ticket. Repeat for several.")
+    ] = None,
+    collection: Annotated[str, Option(metavar="NAME", help="Such as support.")] = "",
+    sha256: Annotated[bool, Option("--sha256", help="Have the service verify the bytes.")] = False,
+    parallel: Annotated[int, Option(min=1, max=64, help="Parts to send at once.")] = 4,
+    wait: Annotated[
+        int, Option(metavar="SECONDS", min=0, max=86400, help="For each file's inspection.")
+    ] = 120,
+    data_dir: Annotated[
+        Path, Option(metavar="DIR", help="The local stack, used unless --approval is given.")
+    ] = DEFAULT_DATA_DIR,
+    actor: Annotated[
+        str, Option(metavar="ID", help="Who uploads to the local stack.")
+    ] = "developer-1",
+    tenant: Annotated[str, Option(metavar="ID", help="Their tenant.")] = "acme",
+    approval: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="Another service."),
+    ] = None,
+    token: Annotated[
+        str | None, Option(metavar="JWT", envvar="WAYBILL_TOKEN", help="A member's token.")
+    ] = None,
+    tls: Annotated[
+        bool, Option("--tls", envvar="WAYBILL_CLIENT_TLS", help="Implied by the next three.")
+    ] = False,
+    ca_file: Annotated[
+        Path | None,
+        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CA_FILE", help="The authority to trust."),
+    ] = None,
+    cert_file: Annotated[
+        Path | None,
+        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CERT_FILE", help="For mutual TLS."),
+    ] = None,
+    key_file: Annotated[
+        Path | None, Option(metavar="PEM", envvar="WAYBILL_CLIENT_KEY_FILE", help="Its key.")
+    ] = None,
+) -> None:
+    """Upload photos and videos, and print each one's media id and state.
+
+    Run again on an unchanged file, it resumes the upload or prints the media that it became.
+    """
+    from waybill.cli.file_uploads import upload_files
+    from waybill.client import Client, Tls, mint_token
+    from waybill.client.retries import Token
+
+    bearer: Token | None = token
+    if not approval:
+        stack = DataDir(data_dir).info()
+        approval = stack.approval
+        bearer = token or partial(
+            mint_token,
+            stack.jwt_secret,
+            actor=actor,
+            tenant=tenant,
+            roles=["member"],
+            issuer=os.environ.get("WAYBILL_JWT_ISSUER"),
+        )
+    if not bearer:
+        raise StackError(f"set WAYBILL_TOKEN or --token to a member's token for {approval}")
+    pem_files = Tls(ca_file=ca_file, cert_file=cert_file, key_file=key_file)
+    fields = {
+        "title": title,
+        "tags": tag or [],
+        "references": reference or [],
+        "collection": collection,
+        "sha256": sha256,
+    }
+    try:
+        with Client(
+            approval=approval,
+            token=bearer,
+            tls=pem_files if tls or pem_files != Tls() else None,
+            retry_for=_RETRY_SECONDS,
+        ) as client:
+            succeeded = upload_files(client, files, fields, parallel=parallel, wait=wait)
+    except ValueError as error:
+        raise StackError(str(error)) from None
+    except KeyboardInterrupt:
+        typer.echo("Stopped. The same command resumes.", err=True)
+        raise typer.Exit(130) from None
+    if not succeeded:
+        raise typer.Exit(1)

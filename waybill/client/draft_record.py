@@ -1,0 +1,109 @@
+"""What is saved of a draft. Saved drafts outlive programs: change this only with its version."""
+
+import json
+import os
+import tempfile
+import uuid
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
+
+from waybill.client.errors import DraftError
+
+VERSION = 1
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
+
+
+class Content(_Part):
+    """Named as in SubmitPostRequest and Post."""
+
+    community_id: str
+    text: str
+    alt_text: str
+    has_posting_rights: bool
+    media_id: str = ""
+
+
+class Upload(_Part):
+    operation_id: str
+    # Of the bytes and the fields, so that only the very same upload is resumed.
+    fingerprint: str
+    # "stopped" can be resumed and "failed" cannot.
+    status: Literal["running", "stopped", "failed", "done"]
+
+
+class Call(_Part):
+    """A SubmitPost or, if there is a post, an EditPost that may have landed."""
+
+    operation_id: str
+    content: Content
+
+
+class SavedPost(_Part):
+    # The Post message in protobuf's JSON form.
+    message: dict[str, Any]
+    # What this draft last made it say.
+    content: Content
+
+
+class Record(_Part):
+    version: int = VERSION
+    draft_id: str = Field(default_factory=lambda: str(uuid.uuid4()))
+    create_time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
+    content: Content
+    operation_id: str = ""
+    author_id: str = ""
+    upload: Upload | None = None
+    unsettled: Call | None = None
+    post: SavedPost | None = None
+
+    def new_operation_id(self) -> str:
+        """It starts with the draft's id, by which a post can be traced to its draft."""
+        return f"{self.draft_id}/{uuid.uuid4()}"
+
+    @classmethod
+    def parse(cls, saved: str | bytes) -> Self:
+        try:
+            fields = json.loads(saved.removeprefix("\ufeff") if isinstance(saved, str) else saved)
+        except ValueError as error:
+            raise DraftError(f"This is not a saved draft: {error}.") from None
+        if not isinstance(fields, dict) or "version" not in fields:
+            raise DraftError("This is not a saved draft: it has no version.")
+        if fields["version"] != VERSION:
+            raise DraftError(
+                f"The draft was saved in version {fields['version']!r} of the format, and this "
+                f"client reads version {VERSION}."
+            )
+        # A default in place of a lost field could forget a submit.
+        if missing := sorted(cls.model_fields.keys() - fields.keys()):
+            raise DraftError(f"The saved draft is damaged: it lacks {', '.join(missing)}.")
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            first = error.errors()[0]
+            where = ".".join(map(str, first["loc"]))
+            raise DraftError(f"The saved draft is damaged at {where}: {first['msg']}.") from None
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """After a crash or a power cut the file is the old one or the new one, never a mixture."""
+    handle, staged = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
+    try:
+        with os.fdopen(handle, "w", encoding="utf-8") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(handle)
+        Path(staged).replace(path)
+    finally:
+        Path(staged).unlink(missing_ok=True)
+    if os.name == "posix":
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)

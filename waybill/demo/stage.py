@@ -1,0 +1,50 @@
+"""Sets up the demo's stack, runs the story on it and clears everything away."""
+
+import os
+import tempfile
+import time
+from pathlib import Path
+
+import urllib3
+
+from waybill.client import Client, WaybillError
+from waybill.demo.clip import make_clip
+from waybill.demo.story import LEASE_SECONDS, Story, say
+from waybill.devstack.errors import StackError
+from waybill.devstack.stack import DevStack
+
+_SEND_TIMEOUT_SECONDS = 4
+
+
+def run_demo(file: Path | None) -> None:
+    started = time.monotonic()
+    with tempfile.TemporaryDirectory(prefix="waybill-demo-") as name:
+        folder = Path(name)
+        print("Starting Postgres, MinIO, both services and a chat inbox ...", flush=True)
+        with DevStack(folder / "stack", free_ports=True, environment=_settings(folder)) as stack:
+            say(f"Running on 127.0.0.1 after {time.monotonic() - started:.0f} s.")
+            info = stack.info
+            with Client(community=info.community, approval=info.approval, token="") as client:
+                try:
+                    Story(stack, client).tell(file or make_clip(folder))
+                except WaybillError as error:
+                    cause = error.reason or type(error).__name__
+                    raise StackError(f"this step failed with {cause}: {error}") from None
+                except urllib3.exceptions.HTTPError as error:
+                    raise StackError(f"this step failed with {type(error).__name__}") from None
+    print(
+        f"\nEvery step went as it should, in {time.monotonic() - started:.0f} s. "
+        "The temporary stack is gone;\n`waybill dev` starts one that stays."
+    )
+
+
+def _settings(folder: Path) -> dict[str, str]:
+    # The user's own settings may name a real database, bucket or chat.
+    unset = {name: "" for name in os.environ if name.upper().startswith("WAYBILL_")}
+    return unset | {
+        "WAYBILL_LEASE_SECONDS": str(LEASE_SECONDS),
+        "WAYBILL_SEND_TIMEOUT_SECONDS": str(_SEND_TIMEOUT_SECONDS),
+        "WAYBILL_SHUTDOWN_GRACE_SECONDS": "1",
+        # What a killed worker leaves behind then goes with the rest.
+        "TMPDIR": str(folder),
+    }

@@ -1,6 +1,6 @@
-"""Shorthands for table definitions."""
+"""Shorthands for table definitions and queries."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -19,3 +19,7 @@ def required(name: str, type_: Any = sa.Text, default: str | None = None) -> sa.
 
 def time_now(name: str) -> sa.Column[datetime]:
     return sa.Column(name, Timestamp, nullable=False, server_default=sa.func.now())
+
+
+def age(time: sa.ColumnElement[Any]) -> sa.ColumnElement[timedelta]:
+    return sa.type_coerce(sa.func.now() - time, sa.Interval)

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from shared.columns import NAMING, required, time_now
 from shared.errors import ApiError, ErrorReason
-from shared.paging import Page, PageRequest, TokenInt
+from shared.paging import Page, PageRequest, Row, TokenInt
 
 # The signal that events have been committed.
 SIGNAL = "events"
@@ -88,7 +88,7 @@ class EventLog:
 
     def trail(
         self, conn: sa.Connection, tenant_id: str, resource_id: UUID, page: PageRequest
-    ) -> Page[sa.Row[*tuple[Any, ...]]]:
+    ) -> Page[Row]:
         events = self._table
         rows = conn.execute(
             self._of(tenant_id)
@@ -99,9 +99,7 @@ class EventLog:
         ).all()
         return Page(rows, page.token_for(rows[-1].sequence) if rows else page.token)
 
-    def feed(
-        self, conn: sa.Connection, tenant_id: str | None, page: PageRequest
-    ) -> Page[sa.Row[*tuple[Any, ...]]]:
+    def feed(self, conn: sa.Connection, tenant_id: str | None, page: PageRequest) -> Page[Row]:
         """The events after the cursor; of every tenant if `tenant_id` is None."""
         query = self._of(tenant_id).where(sa.tuple_(*self._position[:2]) < _HORIZON)
         after = page.position(tuple[TokenInt, TokenInt, UUID, TokenInt])
@@ -133,5 +131,5 @@ class EventLog:
         query = sa.select(self._table)
         return query if tenant_id is None else query.where(self._table.c.tenant_id == tenant_id)
 
-    def _position_of(self, event: sa.Row[*tuple[Any, ...]]) -> tuple[Any, ...]:
+    def _position_of(self, event: Row) -> tuple[Any, ...]:
         return tuple(event._mapping[column] for column in self._position)

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 from shared.errors import InvalidArgument
 
 T = TypeVar("T")
+Row = sa.Row[*tuple[Any, ...]]
 
 # A token comes from outside: these types admit only values that Postgres will take.
 TokenInt = Annotated[int, Field(ge=0, lt=2**63)]
@@ -69,7 +70,7 @@ def paginate(
     query: sa.Select[*tuple[Any, ...]],
     page: PageRequest,
     *key: sa.ColumnElement[Any],
-) -> Page[sa.Row[*tuple[Any, ...]]]:
+) -> Page[Row]:
     """One page of `query` in descending order of `key`, which is unique and among its columns."""
     if (after := page.position(tuple[*map(_position_type, key)])) is not None:  # type: ignore[misc]
         values = (sa.literal(value, column.type) for column, value in zip(key, after, strict=True))

@@ -79,6 +79,8 @@ class Channel(Protocol):
     """Thread-safe. Each call is bounded in time, and reports a fault instead of raising it."""
 
     shows_poster: ClassVar[bool]
+    # Whether `prepare` and `can_deduplicate` make no network call, and so may run in a transaction.
+    prepares_offline: ClassVar[bool]
     can_look_up: ClassVar[bool]
     # Whether `retract` works without a message id.
     retracts_on_doubt: ClassVar[bool]

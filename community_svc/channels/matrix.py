@@ -47,6 +47,7 @@ class MatrixChannel:
     """A label's sender is the user id and, after a space, the device id if the token has one."""
 
     shows_poster: ClassVar[bool] = True
+    prepares_offline: ClassVar[bool] = False
     can_look_up: ClassVar[bool] = True
     retracts_on_doubt: ClassVar[bool] = False
 

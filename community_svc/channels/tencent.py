@@ -66,6 +66,7 @@ class TencentChannel:
     """A label's key is the message's `Random`; its sender is the app id, a space, the account."""
 
     shows_poster: ClassVar[bool] = False
+    prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = True
     retracts_on_doubt: ClassVar[bool] = False
 

@@ -41,6 +41,7 @@ class WebhookSettings(ChannelSettings):
 
 class WebhookChannel:
     shows_poster: ClassVar[bool] = False
+    prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = False
     retracts_on_doubt: ClassVar[bool] = True
 

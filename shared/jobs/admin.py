@@ -1,7 +1,6 @@
 """What operators see of jobs and do to them. Both services' job RPCs are these."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import sqlalchemy as sa
 from google.protobuf.message import Message
@@ -14,7 +13,7 @@ from shared.errors import ErrorReason, not_found
 from shared.fields import Fields
 from shared.idempotency import Operation
 from shared.jobs.queue import JobState, argument, in_states, job_events, jobs, note, state_of
-from shared.paging import Page, paginate
+from shared.paging import Page, Row, paginate
 from shared.settings import ServiceSettings
 from waybill.v1 import common_pb2
 
@@ -100,7 +99,7 @@ def job_gauges(stats: Sequence[common_pb2.JobStats]) -> Iterator[Metric]:
     yield from (depth, age)
 
 
-def _to_proto(row: sa.Row[*tuple[Any, ...]]) -> common_pb2.Job:
+def _to_proto(row: Row) -> common_pb2.Job:
     state = state_of(row.status)
     return common_pb2.Job(
         job_id=str(row.id),

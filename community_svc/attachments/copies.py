@@ -1,0 +1,175 @@
+"""The community's own copies of a posted media's poster and playback.
+
+Previews expire, and posts must outlive an outage of the approval service. Each copy has a key of
+its own, recorded before it is written and adopted or retired under the media's lock, so a slow or
+killed writer can neither overwrite a good copy nor leave one that the sweep does not know of.
+"""
+
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import BinaryIO, cast
+
+import sqlalchemy as sa
+import urllib3
+from sqlalchemy.dialects.postgresql import insert
+from uuid_utils.compat import uuid7
+
+from community_svc import ledger
+from community_svc.attachments import media_table
+from community_svc.attachments.approval_client import ApprovalClient
+from community_svc.attachments.media_table import Media
+from community_svc.tables import copies, media_states, posts
+from shared import deadline
+from shared.database import Database
+from shared.errors import ApiError, ErrorReason, Outage
+from shared.jobs import queue
+from shared.jobs.queue import Job, JobKind, JobQueue
+from shared.jobs.runner import GiveUp, TryLater
+from shared.signals import Signals
+from shared.storage import Bucket, tenant_folder
+from waybill.v1 import media_approval_pb2
+
+COPY_POSTER = JobKind("copy_poster", queue="quick")
+COPY_PLAYBACK = JobKind("copy_playback", queue="playback")
+
+_LONGEST_WRITE = timedelta(hours=1)
+_SWEEP_AGAIN_AFTER = timedelta(seconds=30)
+_SWEEP_BATCH = 50
+_PLAYBACK_WAIT_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Copies:
+    db: Database
+    signals: Signals
+    jobs: JobQueue
+    approval: ApprovalClient
+    bucket: Bucket
+
+    def order_or_retire(self, conn: sa.Connection, *locked: Media) -> None:
+        """Call after changing a media's state or its posts, while still holding its lock."""
+        for media in locked:
+            posted = sa.select(sa.exists().where(posts.c.media_id == media.media_id))
+            wanted = not media.gone and bool(conn.scalar(posted))
+            if wanted == media.copies_ordered:
+                continue
+            conn.execute(
+                sa.update(media_states)
+                .where(media_states.c.media_id == media.media_id)
+                .values(copies_ordered=wanted, poster_key=None, playback_key=None)
+            )
+            if wanted:
+                for kind in (COPY_POSTER, COPY_PLAYBACK):
+                    self.jobs.defer(conn, kind, Job(media.tenant_id, media.media_id))
+            else:
+                queue.forget(conn, media.media_id)
+                conn.execute(
+                    sa.update(copies)
+                    .where(copies.c.media_id == media.media_id)
+                    .values(retired=True, sweep_time=sa.func.now())
+                )
+
+    def copy_poster(self, job: Job) -> None:
+        self._copy(job, "poster")
+
+    def copy_playback(self, job: Job) -> None:
+        self._copy(job, "playback")
+
+    def read(self, key: str) -> bytes:
+        try:
+            with closing(self.bucket.client.get_object(self.bucket.name, key)) as response:
+                return response.read()
+        except urllib3.exceptions.HTTPError as error:
+            raise Outage("object store") from error
+
+    def sweep(self) -> int:
+        """Remove the copies that were retired, or never adopted."""
+        due = sa.select(copies.c.key).where(copies.c.sweep_time <= sa.func.now())
+        with self.db.connect() as conn:
+            taken = conn.execute(
+                sa.update(copies)
+                .where(copies.c.key.in_(due.limit(_SWEEP_BATCH).with_for_update(skip_locked=True)))
+                .values(retired=True, sweep_time=sa.func.now() + _SWEEP_AGAIN_AFTER)
+                .returning(copies.c.key, copies.c.write_deadline <= sa.func.now())
+            ).all()
+        for key, writer_is_done in taken:
+            self.bucket.remove(key)
+            if writer_is_done:
+                with self.db.connect() as conn:
+                    conn.execute(sa.delete(copies).where(copies.c.key == key))
+        return len(taken)
+
+    def _copy(self, job: Job, rendition: str) -> None:
+        assert job.media_id
+        with self.db.connect() as conn:
+            media = media_table.read(conn, job.media_id)[job.media_id]
+        if not _lacks(media, rendition) or not (url := self._source(media, rendition)):
+            return
+        key = f"{tenant_folder(media.tenant_id)}/{media.media_id}/{rendition}-{uuid7()}"
+        until = sa.func.now() + _LONGEST_WRITE
+        with self.db.transaction() as conn:
+            if not _lacks(media_table.lock(conn, media.media_id)[media.media_id], rendition):
+                return
+            record = {"key": key, "media_id": media.media_id}
+            conn.execute(sa.insert(copies).values(**record, write_deadline=until, sweep_time=until))
+        with deadline.within(_LONGEST_WRITE.total_seconds() / 2):
+            self._transfer(url, key)
+        self._adopt_or_retire(media, rendition, key)
+
+    def _source(self, media: Media, rendition: str) -> str | None:
+        """None if the media is deleted. The feed is about to say so."""
+        try:
+            if rendition == "poster":
+                return self.approval.get(media.tenant_id, media.media_id).poster.url
+            answer = self.approval.retrieve(media.tenant_id, media.media_id, _PLAYBACK_WAIT_SECONDS)
+        except ApiError as error:
+            if error.reason is ErrorReason.MEDIA_NOT_FOUND:
+                return None
+            raise
+        if answer.playback_state == media_approval_pb2.PLAYBACK_STATE_FAILED:
+            raise GiveUp("the approval service could not make the playback; retry its job first")
+        if not answer.playback.url:
+            raise TryLater("the playback is still being made")
+        return answer.playback.url
+
+    def _transfer(self, url: str, key: str) -> None:
+        try:
+            with closing(self.bucket.http.request("GET", url, preload_content=False)) as source:
+                if source.status != 200:
+                    raise TryLater(f"the rendition's link answered {source.status}")
+                size, kind = int(source.headers["Content-Length"]), source.headers["Content-Type"]
+                self.bucket.put(key, cast(BinaryIO, source), size, kind)
+        except urllib3.exceptions.HTTPError as error:
+            raise Outage("object store") from error
+
+    def _adopt_or_retire(self, media: Media, rendition: str, key: str) -> None:
+        with self.db.transaction() as conn:
+            media = media_table.lock(conn, media.media_id)[media.media_id]
+            adopt = sa.update(copies).where(copies.c.key == key, ~copies.c.retired)
+            written = {"write_deadline": sa.func.now()}
+            if (
+                _lacks(media, rendition)
+                and conn.execute(adopt.values(**written, sweep_time=None)).rowcount
+            ):
+                conn.execute(
+                    sa.update(media_states)
+                    .where(media_states.c.media_id == media.media_id)
+                    .values({f"{rendition}_key": key})
+                )
+                waiting = sa.select(posts.c.channel).where(posts.c.media_id == media.media_id)
+                for channel in conn.scalars(waiting.distinct()):
+                    self.signals.send_after_commit(conn, ledger.signal_of("send", channel))
+                return
+            retired = {**written, "retired": True, "sweep_time": sa.func.now()}
+            conn.execute(
+                insert(copies)
+                .values(key=key, media_id=media.media_id, **retired)
+                .on_conflict_do_update(index_elements=["key"], set_=retired)
+            )
+        if _lacks(media, rendition):
+            raise TryLater("the copy was retired while it was being written", seconds=0)
+
+
+def _lacks(media: Media, rendition: str) -> bool:
+    return media.copies_ordered and not media.gone and not getattr(media, f"{rendition}_key")

@@ -1,0 +1,153 @@
+"""Communities: where a group's posts are announced, and on what terms."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+from urllib.parse import quote
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from community_svc import ledger
+from community_svc.channels import ConfiguredChannel
+from community_svc.ledger import Change, Ledger
+from community_svc.outbox import rules
+from community_svc.states import (
+    ContentState,
+    DeliveryState,
+    MediaState,
+    PostEventType,
+    judge,
+    next_version,
+)
+from community_svc.tables import communities, posts
+from shared import idempotency, versioning
+from shared.auth import Caller
+from shared.database import Database
+from shared.errors import ErrorReason, InvalidArgument, not_found
+from shared.idempotency import Operation
+from shared.jobs.queue import Job, JobKind, JobQueue
+from shared.paging import Page, PageRequest, Row, paginate
+
+# Applies a community's new terms to the posts that it already has.
+APPLY_TERMS = JobKind("apply_community_terms", queue="quick")
+
+
+class Terms(NamedTuple):
+    channel: str
+    destination: str
+    require_approval: bool
+    post_url_template: str
+
+
+def post_url(template: str, community_id: str, post_id: UUID) -> str:
+    return template.replace("{post_id}", str(post_id)).replace(
+        "{community_id}", quote(community_id, safe="")
+    )
+
+
+@dataclass(frozen=True)
+class Communities:
+    db: Database
+    ledger: Ledger
+    jobs: JobQueue
+    channels: Mapping[str, ConfiguredChannel]
+
+    def put(
+        self,
+        caller: Caller,
+        operation_id: str,
+        community_id: str,
+        terms: Terms,
+        expected_version: int,
+    ) -> tuple[Row, bool]:
+        """The community, and whether the call was a replay."""
+        operation = Operation.of(
+            caller, operation_id, "PutCommunity", community_id, *terms, expected_version
+        )
+        with self.db.transaction() as conn:
+            if idempotency.claim(conn, operation, "community_id", community_id):
+                return _read(conn, caller.tenant_id, community_id), True
+            self._check_channel(caller, terms.channel)
+            write: sa.Update | sa.Insert
+            if expected_version:
+                write = versioning.bump(communities, expected_version).where(
+                    _named(caller.tenant_id, community_id)
+                )
+            else:
+                write = (
+                    insert(communities)
+                    .values(tenant_id=caller.tenant_id, community_id=community_id)
+                    .on_conflict_do_nothing()
+                    .returning(communities)
+                )
+            if written := conn.execute(write.values(terms._asdict())).one_or_none():
+                if expected_version:
+                    self.jobs.defer(conn, APPLY_TERMS, Job(caller.tenant_id, variant=community_id))
+                return written, False
+            existing = _read(conn, caller.tenant_id, community_id)
+            # Creating what is already there, as a set-up script does on each run, is no conflict.
+            if expected_version or terms != tuple(getattr(existing, f) for f in Terms._fields):
+                raise versioning.conflict(existing.version)
+            return existing, False
+
+    def get(self, caller: Caller, community_id: str) -> Row:
+        with self.db.connect() as conn:
+            return _read(conn, caller.tenant_id, community_id)
+
+    def list(self, caller: Caller, page: PageRequest) -> Page[Row]:
+        query = sa.select(communities).where(communities.c.tenant_id == caller.tenant_id)
+        with self.db.connect() as conn:
+            key = (communities.c.create_time, communities.c.community_id)
+            return paginate(conn, query, page, *key)
+
+    def apply_terms(self, job: Job) -> None:
+        while self._apply_to_a_chunk(job.tenant_id, job.variant):
+            pass
+
+    def _apply_to_a_chunk(self, tenant_id: str, community_id: str) -> int:
+        with self.db.transaction() as conn:
+            community, now = _read(conn, tenant_id, community_id), ledger.now(conn)
+            waits_in_vain = sa.and_(
+                sa.literal(not community.require_approval),
+                posts.c.content_state == ContentState.PENDING_APPROVAL,
+            )
+            # A lane redirects what it finds, but a channel that was removed has no lane.
+            misdirected = sa.and_(
+                posts.c.delivery_state.not_in([DeliveryState.SENT, DeliveryState.SENDING]),
+                posts.c.doubt_since.is_(None),
+                posts.c.channel != community.channel,
+            )
+            its_posts = (posts.c.tenant_id == tenant_id) & (posts.c.community_id == community_id)
+            changes = []
+            for old in ledger.lock_chunk(conn, its_posts & (waits_in_vain | misdirected)):
+                new = rules.redirect(old, community.channel, community.destination)
+                event = None
+                pending = old.content_state is ContentState.PENDING_APPROVAL
+                if pending and not community.require_approval:
+                    # It is pending, so its media is neither rejected nor deleted.
+                    new = next_version(new, now)._replace(requires_approval=False)
+                    new = rules.follow_content(judge(new, MediaState.READY), now)
+                    event = PostEventType.RELEASED
+                changes.append(Change(old, new, event))
+            return len(self.ledger.save(conn, *changes))
+
+    def _check_channel(self, caller: Caller, name: str) -> None:
+        usable = [n for n, channel in self.channels.items() if channel.allows(caller.tenant_id)]
+        if name not in usable:
+            choices = ", ".join(sorted(usable)[:20]) or "none is configured"
+            raise InvalidArgument(
+                ("community.channel", f"must be a channel that this tenant may use ({choices})")
+            )
+
+
+def _named(tenant_id: str, community_id: str) -> sa.ColumnElement[bool]:
+    return (communities.c.tenant_id == tenant_id) & (communities.c.community_id == community_id)
+
+
+def _read(conn: sa.Connection, tenant_id: str, community_id: str) -> Row:
+    query = sa.select(communities).where(_named(tenant_id, community_id))
+    if community := conn.execute(query).one_or_none():
+        return community
+    raise not_found(ErrorReason.COMMUNITY_NOT_FOUND)

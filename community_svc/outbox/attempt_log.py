@@ -1,0 +1,85 @@
+"""The record of every attempt and of the evidence about it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from community_svc.channels import Delivered, Outcome, Refused, Uncertain
+from community_svc.ledger import as_json
+from community_svc.outbox import rules
+from community_svc.states import AttemptOutcome, Post
+from community_svc.tables import attempts
+
+OUTCOMES = {
+    Delivered: AttemptOutcome.DELIVERED,
+    Refused: AttemptOutcome.REFUSED,
+    Uncertain: AttemptOutcome.UNCERTAIN,
+}
+
+_START = sa.text("""
+    INSERT INTO attempts
+        (post_id, attempt, cause, risk_accepted_by, channel, destination, dedupe_key)
+    SELECT post_id, attempt, cause, risk_accepted_by, channel, destination, dedupe_key
+    FROM json_populate_recordset(NULL::attempts, :attempts)
+""")
+_END_IF_OPEN = sa.text("""
+    UPDATE attempts
+    SET (end_time, outcome, detail, message_id) = (now(), new.outcome, new.detail, new.message_id)
+    FROM json_populate_recordset(NULL::attempts, :attempts) AS new
+    WHERE (attempts.post_id, attempts.attempt) = (new.post_id, new.attempt)
+      AND attempts.post_id = ANY (:post_ids) AND attempts.end_time IS NULL
+    RETURNING attempts.post_id, attempts.attempt
+""")
+
+
+class Ended(NamedTuple):
+    post_id: UUID
+    attempt: int
+    outcome: Outcome
+
+
+def start(conn: sa.Connection, started: Sequence[tuple[Post, Post]]) -> None:
+    """Takes each post as it was before and after `rules.start`."""
+    rows = [
+        {
+            "post_id": new.post_id,
+            "attempt": new.attempts,
+            "cause": rules.cause_of_next_attempt(old),
+            "risk_accepted_by": old.risk_accepted_by,
+            "channel": new.channel,
+            "destination": new.destination,
+            "dedupe_key": new.message_key,
+        }
+        for old, new in started
+    ]
+    if rows:
+        conn.execute(_START, {"attempts": as_json(rows)})
+
+
+def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[Ended]:
+    """Returns those that were not on record yet: a commit whose reply was lost gets repeated."""
+    rows = [
+        {"post_id": post_id, "attempt": attempt, "outcome": OUTCOMES[type(outcome)]} | vars(outcome)
+        for post_id, attempt, outcome in ended
+    ]
+    parameters = {"attempts": as_json(rows), "post_ids": [entry.post_id for entry in ended]}
+    new = {tuple(row) for row in conn.execute(_END_IF_OPEN, parameters)}
+    return [entry for entry in ended if entry[:2] in new]
+
+
+def found(conn: sa.Connection, post: Post, message_id: str, by: str | None = None) -> None:
+    conn.execute(
+        _latest(post).values(found_time=sa.func.now(), found_by=by, found_message_id=message_id)
+    )
+
+
+def not_found(conn: sa.Connection, post: Post, detail: str) -> None:
+    conn.execute(_latest(post).values(look_ups=attempts.c.look_ups + 1, look_up_detail=detail))
+
+
+def _latest(post: Post) -> sa.Update:
+    return sa.update(attempts).where(
+        attempts.c.post_id == post.post_id, attempts.c.attempt == post.attempts
+    )

@@ -1,0 +1,32 @@
+"""Each channel's `Policy`, from the settings and the channels file."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from datetime import timedelta
+
+from community_svc.channels import ConfiguredChannel
+from community_svc.outbox.rules import Policy
+from community_svc.settings import Settings
+
+
+class Policies(dict[str, Policy]):
+    def __init__(self, settings: Settings, channels: Mapping[str, ConfiguredChannel]) -> None:
+        self._plain = Policy(
+            lease=timedelta(seconds=settings.lease_seconds),
+            send_timeout=timedelta(seconds=settings.send_timeout_seconds),
+            first_backoff=timedelta(seconds=settings.backoff_seconds),
+            max_backoff=timedelta(seconds=settings.max_backoff_seconds),
+            max_tries=settings.max_send_tries,
+            max_look_ups=settings.max_look_ups,
+        )
+        for name, channel in channels.items():
+            self[name] = replace(
+                self._plain,
+                dedupe_window=timedelta(seconds=channel.dedupe_window_seconds or 0) or None,
+                can_look_up=channel.adapter.can_look_up,
+                retracts_on_doubt=channel.adapter.retracts_on_doubt,
+            )
+
+    def __missing__(self, name: str) -> Policy:
+        """A channel that has left the configuration still has posts."""
+        return self._plain

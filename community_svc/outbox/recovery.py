@@ -1,0 +1,33 @@
+"""Turns a send whose worker has gone silent into UNKNOWN."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+
+from community_svc import ledger
+from community_svc.ledger import Change, Ledger
+from community_svc.outbox import rules
+from community_svc.outbox.rules import Policy
+from community_svc.states import DeliveryReason, PostEventType
+from community_svc.tables import posts
+from shared.database import Database
+
+# The lock makes this read and the write one step: a receipt that commits first keeps its SENT.
+_LOCK_LAPSED = (
+    sa.select(posts, sa.func.now())
+    .where(sa.text("delivery_state = 'SENDING'"), posts.c.lease_expire_time < sa.func.now())
+    .limit(200)
+    .with_for_update(key_share=True, skip_locked=True)
+)
+
+
+def recover_lapsed(db: Database, book: Ledger, policies: Mapping[str, Policy]) -> int:
+    with db.transaction() as conn:
+        changes = []
+        for row in conn.execute(_LOCK_LAPSED):
+            post, now = ledger.post_of(row), row[-1]
+            unknown = rules.uncertain(
+                post, DeliveryReason.LEASE_EXPIRED, now, policies[post.channel]
+            )
+            changes.append(Change(post, unknown, PostEventType.LEASE_EXPIRED))
+        return len(book.save(conn, *changes))

@@ -2,6 +2,7 @@
 
 import logging
 import signal
+import time
 from pathlib import Path
 from typing import Annotated
 
@@ -21,16 +22,23 @@ def demo(
     """Take a file from upload to chat on a temporary stack, with a crash on the way."""
     if file:
         check_readable(file)
-    # Tells of the servers' installation on the first run.
-    installation = logging.getLogger("waybill.devstack.programs")
-    installation.addHandler(logging.StreamHandler())
-    installation.setLevel(logging.INFO)
+    started = time.monotonic()
+    # The stack tells of its installation on the first run, and of each restart.
+    asides = logging.StreamHandler()
+    asides.setFormatter(logging.Formatter("   [%(message)s]"))
+    logging.getLogger("waybill").addHandler(asides)
+    logging.getLogger("waybill").setLevel(logging.INFO)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
     try:
+        typer.echo("Starting Postgres, MinIO, both services and a chat inbox on 127.0.0.1 ...")
         from waybill.demo.stage import run_demo
 
         run_demo(file)
     except KeyboardInterrupt:
         typer.echo("\nStopped.", err=True)
         raise typer.Exit(130) from None
+    typer.echo(
+        f"\nEvery step went as it should, in {time.monotonic() - started:.0f} s. "
+        "The temporary stack is gone;\n`waybill dev` starts one that stays."
+    )

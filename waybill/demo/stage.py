@@ -2,14 +2,13 @@
 
 import os
 import tempfile
-import time
 from pathlib import Path
 
 import urllib3
 
 from waybill.client import Client, WaybillError
 from waybill.demo.clip import make_clip
-from waybill.demo.story import LEASE_SECONDS, Story, say
+from waybill.demo.story import LEASE_SECONDS, Story
 from waybill.devstack.errors import StackError
 from waybill.devstack.stack import DevStack
 
@@ -17,12 +16,9 @@ _SEND_TIMEOUT_SECONDS = 4
 
 
 def run_demo(file: Path | None) -> None:
-    started = time.monotonic()
     with tempfile.TemporaryDirectory(prefix="waybill-demo-") as name:
         folder = Path(name)
-        print("Starting Postgres, MinIO, both services and a chat inbox ...", flush=True)
         with DevStack(folder / "stack", free_ports=True, environment=_settings(folder)) as stack:
-            say(f"Running on 127.0.0.1 after {time.monotonic() - started:.0f} s.")
             info = stack.info
             with Client(community=info.community, approval=info.approval, token="") as client:
                 try:
@@ -32,10 +28,6 @@ def run_demo(file: Path | None) -> None:
                     raise StackError(f"this step failed with {cause}: {error}") from None
                 except urllib3.exceptions.HTTPError as error:
                     raise StackError(f"this step failed with {type(error).__name__}") from None
-    print(
-        f"\nEvery step went as it should, in {time.monotonic() - started:.0f} s. "
-        "The temporary stack is gone;\n`waybill dev` starts one that stays."
-    )
 
 
 def _settings(folder: Path) -> dict[str, str]:

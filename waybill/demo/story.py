@@ -83,12 +83,13 @@ class Story:
         _expect(media, "state", "READY")
         poster = urllib3.request("GET", media.poster.url, timeout=_PATIENCE_SECONDS)
         _require(poster.status == 200, f"the poster's link answered HTTP {poster.status}")
+        tags = ", ".join(media.suggested_tags) or "none"
         facts = [media.content_type, f"{media.width}x{media.height}"]
         if media.HasField("duration"):
             facts.append(f"{media.duration.ToMilliseconds() / 1000:.1f} s")
-        say(f"{media.filename!r} is READY for review as media {media.media_id}.")
-        say(f"A {_name(media, 'kind').lower()}: {', '.join(facts)}, {decimal(media.size_bytes)}.")
-        say(f"Poster: {decimal(len(poster.data))}. Suggested tags: {list(media.suggested_tags)}.")
+        _say(f"{media.filename!r} is READY for review as media {media.media_id}.")
+        _say(f"A {_name(media, 'kind').lower()}: {', '.join(facts)}, {decimal(media.size_bytes)}.")
+        _say(f"Its poster has {decimal(len(poster.data))}. Suggested tags: {tags}.")
         return media
 
     def _review(self, media: approval.Media) -> None:
@@ -101,7 +102,7 @@ class Story:
             media_id=media_id, expected_version=opened.version, title="Seen this morning"
         )
         changed = self._tagger.approval.UpdateMedia(retitle).media
-        say(
+        _say(
             f"{opened.reviewer_id} opens version {opened.version}. "
             f"Meanwhile a tagger's new title makes version {changed.version}."
         )
@@ -116,7 +117,7 @@ class Story:
         decision.expected_version = current.media.version
         decided = self._reviewer.approval.ReviewMedia(decision).media
         _expect(decided, "state", "APPROVED")
-        say(f"{decided.reviewer_id} reads version {current.media.version} and decides: APPROVED.")
+        _say(f"{decided.reviewer_id} reads version {current.media.version} and decides: APPROVED.")
 
     def _download_link(self, media: approval.Media) -> str:
         request = approval.DownloadMediaRequest(
@@ -131,8 +132,8 @@ class Story:
         with urllib3.request("GET", link, preload_content=False, timeout=_PATIENCE_SECONDS) as copy:
             _require(copy.status == 200, f"the download link answered HTTP {copy.status}")
             received = hashlib.file_digest(copy, "sha256").hexdigest()
-        say(f"Uploaded:   sha256 {sent}")
-        say(f"Downloaded: sha256 {received}")
+        _say(f"Uploaded:   sha256 {sent}")
+        _say(f"Downloaded: sha256 {received}")
         _require(received == sent, "the downloaded bytes are not the uploaded ones")
 
     def _post_twice(self, media: approval.Media) -> None:
@@ -141,7 +142,7 @@ class Story:
         request = _submission(media, "post-1", "Look what I saw this morning")
         first, second = (self._member.community.SubmitPost(request) for _ in range(2))
         for reply in (first, second):
-            say(
+            _say(
                 f"SubmitPost with operation_id {reply.post.operation_id!r}: "
                 f"post {reply.post.post_id}, {'replayed' if reply.replayed else 'new'}."
             )
@@ -152,7 +153,7 @@ class Story:
         post = self._settled(first.post)
         _expect(post.announcement, "state", "SENT")
         text = self._only_message(post)["data"]["text"]
-        say(f"The announcement is SENT, and the inbox has 1 message: {text!r}.")
+        _say(f"The announcement is SENT, and the inbox has 1 message: {text!r}.")
 
     def _crash_in_mid_send(self, media: approval.Media) -> posts.Post:
         self._inbox.set_fault(_ROOM, "stall", times=1)
@@ -160,16 +161,16 @@ class Story:
         request = _submission(media, "post-2", "And once more at noon")
         post = self._member.community.SubmitPost(request).post
         _until(lambda: self._inbox.messages(post_id=post.post_id), "the message to reach the inbox")
+        _say(f"The chat has stored the message but not yet answered: kill -9 {worker}.")
         os.kill(worker, signal.SIGKILL)
-        say(f"The chat has stored the message but not yet answered: kill -9 {worker}.")
         self._inbox.clear_fault(_ROOM)
-        say(f"A new worker starts, and waits out the dead one's {LEASE_SECONDS} s lease ...")
+        _say(f"A new worker starts, and waits out the dead one's {LEASE_SECONDS} s lease ...")
         post = self._settled(post)
         _expect(post, "content_state", "VISIBLE")
         _expect(post.announcement, "state", "UNKNOWN")
         _expect(post.announcement, "reason", "LEASE_EXPIRED")
-        say("The post is VISIBLE. Its announcement is UNKNOWN (LEASE_EXPIRED), and is not resent.")
-        say(f"The author is told: {post.receipt.message!r}")
+        _say("The post is VISIBLE. Its announcement is UNKNOWN (LEASE_EXPIRED), and is not resent.")
+        _say(f"Receipt: {post.receipt.message!r}")
         return post
 
     def _decide(self, post: posts.Post) -> None:
@@ -177,7 +178,7 @@ class Story:
         with _refused(DeliveryUnknownError, "RetryAnnouncement"):
             self._member.community.RetryAnnouncement(retry)
         message_id = self._only_message(post)["message_id"]
-        say(f"An operator looks in the chat, sees it there as {message_id}, and answers FOUND.")
+        _say(f"An operator looks in the chat, sees it there as {message_id}, and answers FOUND.")
         found = posts.ResolveAnnouncementRequest(
             post_id=post.post_id,
             expected_attempts=post.announcement.attempts,
@@ -189,7 +190,7 @@ class Story:
         messages = len(self._inbox.messages())
         _require(announcement.attempts == 1, f"it took {announcement.attempts} attempts, not 1")
         _require(messages == 2, f"the inbox has {messages} messages for 2 posts")
-        say(f"The announcement is SENT after 1 attempt. The inbox: {messages} messages, 2 posts.")
+        _say("The announcement is SENT after 1 attempt. The inbox has 2 messages for 2 posts.")
 
     def _settled(self, post: posts.Post) -> posts.Post:
         request = posts.GetPostRequest(post_id=post.post_id, wait=_WAIT)
@@ -207,7 +208,7 @@ class Story:
         return messages[0]
 
 
-def say(line: str) -> None:
+def _say(line: str) -> None:
     print(textwrap.fill(line, 100, initial_indent="   ", subsequent_indent="     "), flush=True)
 
 
@@ -249,7 +250,7 @@ def _refused(expected: type[WaybillError], attempt: str) -> Iterator[None]:
     try:
         yield
     except expected as error:
-        say(f"{attempt} is refused: {error.reason}.")
+        _say(f"{attempt} is refused: {error.reason}.")
     else:
         _require(False, f"{attempt} was not refused with {expected.reason}")
 

@@ -1,0 +1,85 @@
+from datetime import timedelta
+
+import psycopg
+
+from tests.support.calls import refused
+from tests.support.waiting import eventually
+from waybill.v1 import community_post_pb2 as pb
+
+
+def follow(world, cursor, count):
+    """The next `count` events. Any open transaction in the cluster can delay them."""
+    events = []
+
+    def read_on():
+        nonlocal cursor
+        page = world.operator.ListPostEvents(after=cursor, page_size=2, wait=timedelta(seconds=1))
+        events.extend(page.events)
+        cursor = page.cursor
+        return len(events) >= count
+
+    eventually(read_on)
+    return events, cursor
+
+
+def test_the_trail_tells_who_did_what_in_order_and_holds_no_caption(world):
+    post = world.post(text="marker-caption")
+    world.send()
+    world.moderate(post, "HIDE")
+    world.follow_ups.retract()
+    trail = world.moderator.ListPostEvents(post_id=post.post_id)
+    assert [(e.sequence, e.type, e.actor_id, e.version) for e in trail.events] == [
+        (1, pb.POST_EVENT_TYPE_SUBMITTED, world.author.id, 1),
+        (2, pb.POST_EVENT_TYPE_ATTEMPT_STARTED, "", 1),
+        (3, pb.POST_EVENT_TYPE_ATTEMPT_ENDED, "", 1),
+        (4, pb.POST_EVENT_TYPE_HIDDEN, world.moderator.id, 2),
+        (5, pb.POST_EVENT_TYPE_RETRACTED, "", 2),
+    ]
+    assert b"marker-caption" not in trail.SerializeToString()
+    assert not world.moderator.ListPostEvents(post_id=post.post_id, after=trail.cursor).events
+
+
+def test_the_whole_feed_is_for_operators(world):
+    with refused("PERMISSION_DENIED"):
+        world.moderator.ListPostEvents()
+
+
+def test_the_feed_waits_for_a_slow_transaction_instead_of_skipping_it(world, migrated):
+    slow_post = world.post()
+    _, cursor = follow(world, "", 1)
+    with psycopg.connect(migrated.database_url) as slow:
+        slow.execute(
+            "INSERT INTO community.post_events"
+            " SELECT tenant_id, post_id, 2, epoch, pg_current_xact_id()::text::bigint, now(),"
+            "  actor_id, version, type, community_id, NULL, 'VISIBLE', NULL, 'QUEUED', 0"
+            " FROM community.post_events WHERE post_id = %s",
+            [slow_post.post_id],
+        )
+        quick_post = world.post()
+        held_back = world.operator.ListPostEvents(after=cursor)
+        assert (list(held_back.events), held_back.cursor) == ([], cursor)
+        assert world.operator.GetQueueStats().feed_lag.ToTimedelta() > timedelta()
+    events, _ = follow(world, cursor, 2)
+    assert [event.post_id for event in events] == [slow_post.post_id, quick_post.post_id]
+
+
+def test_after_a_move_to_a_cluster_with_lower_transaction_ids_nothing_is_skipped(make_world):
+    world = make_world()
+    before = world.post()
+    # As a dump of a much older cluster would look here.
+    world.sql("UPDATE post_events SET xid = xid + 1e9 WHERE post_id = :id", id=before.post_id)
+    world.sql("UPDATE feed_epochs SET cluster_id = 1")
+    world.service.db.close()
+    _, cursor = follow(world, "", 1)
+    after = world.post()
+    events, _ = follow(world, cursor, 1)
+    assert [event.post_id for event in events] == [after.post_id]
+
+
+def test_a_cursor_from_a_history_that_a_restore_has_undone_is_refused(world):
+    lost = world.post()
+    _, cursor = follow(world, "", 1)
+    world.sql("DELETE FROM post_events WHERE post_id = :id", id=lost.post_id)
+    world.post()
+    with refused("CURSOR_LOST"):
+        world.operator.ListPostEvents(after=cursor)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -20,10 +20,11 @@ from shared.auth import Caller, Role
 from shared.database import Database
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
+from shared.paging import Row
 from shared.signals import Signals
 
 # COLUMNS of one media. Its `now` is the database's time, by which every expiry is judged.
-MediaRow: TypeAlias = sa.Row[*tuple[Any, ...]]
+MediaRow: TypeAlias = Row
 COLUMNS = (*(c for c in media.c if c is not media.c.search_terms), sa.func.now().label("now"))
 
 SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)
@@ -42,7 +43,7 @@ def in_state(*states: MediaState) -> sa.ColumnElement[bool]:
 
 
 def this(row: MediaRow) -> sa.ColumnElement[bool]:
-    return (media.c.tenant_id == row.tenant_id) & (media.c.media_id == row.media_id)
+    return sa.and_(media.c.tenant_id == row.tenant_id, media.c.media_id == row.media_id)
 
 
 def from_now(seconds: float) -> sa.ColumnElement[datetime]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -13,7 +13,7 @@ from approval_svc.tables import media, media_events
 from shared import events
 from shared.auth import Caller
 from shared.database import Database
-from shared.paging import Page, PageRequest, paginate
+from shared.paging import Page, PageRequest, Row, paginate
 
 EVENTS = events.EventLog(media_events, "media_id")
 _FACTS = ("media_id", "uploader_id", "kind", "size_bytes", "width", "height", "duration")
@@ -28,7 +28,7 @@ class MediaFilter:
 
 
 class Event(NamedTuple):
-    row: sa.Row[*tuple[Any, ...]]
+    row: Row
     facts: MediaRow | None
 
 
@@ -82,7 +82,7 @@ def list_events(
     )
 
 
-def _with_facts(conn: sa.Connection, page: Page[sa.Row[*tuple[Any, ...]]]) -> Page[Event]:
+def _with_facts(conn: sa.Connection, page: Page[Row]) -> Page[Event]:
     facts = {}
     if inspected := [row for row in page.items if row.new_state in INSPECTED]:
         query = sa.select(*media.c[_FACTS]).where(

@@ -14,6 +14,7 @@ from approval_svc.retention import AWAITING_PURGE
 from approval_svc.review import UNCLAIMED
 from approval_svc.tables import media
 from approval_svc.tallies import Tallies
+from shared.columns import age
 from shared.database import Database
 from shared.jobs.admin import job_gauges, job_stats
 from waybill.v1.common_pb2 import JobStats
@@ -40,7 +41,7 @@ def _backlog(conn: sa.Connection, tenant_id: str | None) -> Backlog:
         return conn.execute(sa.select(sa.func.count()).select_from(rows)).scalar_one()
 
     overdue = conn.scalar(
-        sa.select(sa.func.now() - sa.func.min(media.c.purge_time)).where(scope, AWAITING_PURGE)
+        sa.select(age(sa.func.min(media.c.purge_time))).where(scope, AWAITING_PURGE)
     )
     return Backlog(
         jobs=job_stats(conn, tenant_id, KINDS),

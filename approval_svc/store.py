@@ -97,7 +97,7 @@ class MediaStore(Bucket):
     def sha256(self, key: str) -> str:
         try:
             with closing(self.client.get_object(self.name, key)) as body:
-                return hashlib.file_digest(body, "sha256").hexdigest()  # type: ignore[arg-type]
+                return hashlib.file_digest(body, "sha256").hexdigest()
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
 

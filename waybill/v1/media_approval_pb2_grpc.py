@@ -180,7 +180,8 @@ class MediaApprovalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SearchMedia(self, request, context):
-        """Finds approved media, best match first.
+        """Finds approved media, best match first. A query that matches a large share of a large library
+        is ranked within the newest 5,000 media, then within the next 5,000.
         Roles: viewer, librarian.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

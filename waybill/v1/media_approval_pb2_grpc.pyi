@@ -46,7 +46,8 @@ class MediaApprovalServiceStub:
     Roles: member (own), reviewer, librarian, tagger.
     """
     SearchMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.SearchMediaRequest, _media_approval_pb2.SearchMediaResponse]
-    """Finds approved media, best match first.
+    """Finds approved media, best match first. A query that matches a large share of a large library
+    is ranked within the newest 5,000 media, then within the next 5,000.
     Roles: viewer, librarian.
     """
     StartReview: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.StartReviewRequest, _media_approval_pb2.StartReviewResponse]
@@ -167,7 +168,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_approval_pb2.SearchMediaRequest,
         context: _grpc.ServicerContext,
     ) -> _media_approval_pb2.SearchMediaResponse:
-        """Finds approved media, best match first.
+        """Finds approved media, best match first. A query that matches a large share of a large library
+        is ranked within the newest 5,000 media, then within the next 5,000.
         Roles: viewer, librarian.
         """
 

@@ -2,8 +2,8 @@ CREATE TABLE media (
     tenant_id           text NOT NULL,
     media_id            uuid NOT NULL,
     state               varchar NOT NULL,
-    version             bigint NOT NULL DEFAULT 1,
-    sequence            bigint NOT NULL DEFAULT 1,
+    version             bigint NOT NULL DEFAULT '1',
+    sequence            bigint NOT NULL DEFAULT '1',
     create_time         timestamptz NOT NULL DEFAULT now(),
     update_time         timestamptz NOT NULL DEFAULT now(),
 

@@ -1,0 +1,184 @@
+"""The README's program and the runbook's commands, as they are printed, against `waybill dev`."""
+
+import re
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+from minio import Minio
+
+from tests.support import make_media
+from tests.support.calls import APPROVAL, new_id
+from tests.support.deployment import WAIT, Deployment, upload
+from tests.support.stack import clean_environment, running_stack
+from tests.support.waiting import eventually
+from waybill.devstack.inbox import Inbox
+from waybill.v1 import community_post_pb2 as posts_pb
+from waybill.v1 import media_approval_pb2 as media_pb
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+
+
+SECTIONS = {
+    section.partition("\n")[0]: "".join(blocks(section, "sh"))
+    for section in (ROOT / "docs/runbook.md").read_text("utf-8").split("\n## ")[1:]
+}
+
+
+class Operator:
+    """Follows the runbook in a shell, with a member at hand to make work."""
+
+    def __init__(self, stack, deployment):
+        self.stack, self.inbox = stack, Inbox(stack.inbox)
+        self.member = deployment.tenant("acme").actor("member", "operator")
+
+    def follow(self, section, **variables):
+        stack = self.stack
+        path = f"{Path(stack.grpcurl).parent}:{Path(sys.executable).parent}:/usr/bin:/bin"
+        addresses = {"COMMUNITY": stack.community, "APPROVAL": stack.approval}
+        shell = subprocess.run(
+            ["bash", "-e", "-c", SECTIONS["Set up"] + SECTIONS[section]],
+            cwd=stack.data_dir.parent,
+            env=clean_environment(PATH=path, **addresses, **variables),
+            capture_output=True,
+            text=True,
+        )
+        assert (shell.returncode, shell.stderr) == (0, "")
+        return shell.stdout
+
+    def post(self, fault=None):
+        """A post whose first attempt has met `fault`. Its community is also its destination."""
+        name = new_id()
+        community = {"community_id": name, "channel": "inbox", "destination": name}
+        self.member.PutCommunity(community=community)
+        if fault:
+            self.inbox.set_fault(name, fault, times=1)
+        return self.member.SubmitPost(
+            operation_id=new_id(),
+            community_id=name,
+            media_id=upload(self.member, make_media.photo()).media_id,
+            alt_text="Four colours",
+            has_posting_rights=True,
+            wait=WAIT,
+        ).post
+
+    def read(self, post):
+        return self.member.GetPost(post_id=post.post_id, wait=WAIT).post
+
+
+@pytest.fixture(scope="module")
+def operator(tmp_path_factory):
+    with running_stack(data_dir=tmp_path_factory.mktemp("checkout") / ".waybill") as stack:
+        endpoints = (stack.community, stack.approval, stack.inbox, stack.jwt_secret)
+        with closing(Deployment(*endpoints)) as deployment:
+            yield Operator(stack, deployment)
+
+
+def test_the_readmes_program_posts_and_prints_what_it_says(operator):
+    readme, folder = (ROOT / "README.md").read_text("utf-8"), operator.stack.data_dir.parent
+    (folder / "clip.mp4").write_bytes(make_media.clip())
+    (program,) = blocks(readme, "python")
+    printed = subprocess.check_output([sys.executable, "-c", program], cwd=folder, text=True)
+    assert f"It prints `{printed.strip()}`" in readme
+    assert [m["data"]["text"] for m in operator.inbox.messages("general")] == ["First roses"]
+
+
+def test_every_section_of_the_runbook_is_followed_here():
+    followed = re.findall(r'follow\(\s*"([^"]+)"', Path(__file__).read_text("utf-8"))
+    assert {*followed, "Set up"} == set(SECTIONS)
+
+
+def test_the_queues_show_what_is_waiting(operator):
+    operator.post("hang_up")
+    output = operator.follow("Read the queues")
+    assert "DELIVERY_STATE_UNKNOWN" in output
+    assert "awaiting_review" in output
+
+
+@pytest.mark.parametrize(
+    ("seen", "state", "messages"),
+    [
+        ("FOUND", posts_pb.DELIVERY_STATE_SENT, 1),
+        ("NOT_FOUND", posts_pb.DELIVERY_STATE_SENT, 2),
+        ("ABANDON", posts_pb.DELIVERY_STATE_ABANDONED, 1),
+    ],
+)
+def test_an_unknown_delivery_is_listed_and_settled(operator, seen, state, messages):
+    post = operator.post("hang_up")
+    output = operator.follow("Settle unknown deliveries", POST=post.post_id, ATTEMPTS=1, SEEN=seen)
+    assert output.count(post.post_id) == 2
+    assert "ATTEMPT_OUTCOME_UNCERTAIN" in output
+    assert operator.read(post).announcement.state == state
+    assert len(operator.inbox.messages(post_id=post.post_id)) == messages
+
+
+def test_failed_announcements_are_retried_singly_and_in_bulk(operator):
+    one, *others = (operator.post("refuse") for _ in range(3))
+    assert "DELIVERY_STATE_SENT" in operator.follow("Retry a failed announcement", POST=one.post_id)
+    output = operator.follow("Retry everything after an outage", CHANNEL="inbox")
+    assert output.count('"failed_count": "2"') == 2
+    assert {operator.read(post).announcement.state for post in others} == {
+        posts_pb.DELIVERY_STATE_SENT
+    }
+
+
+def test_a_reported_post_is_hidden_and_its_failed_retraction_retried(operator):
+    post = operator.post()
+    operator.member.ReportPost(post_id=post.post_id, reason="Off topic")
+    operator.inbox.set_fault(post.community_id, "refuse", times=1)
+    output = operator.follow("Moderate", POST=post.post_id, ACTION="HIDE")
+    assert "Off topic" in output
+    assert "BLOCK_REASON_HIDDEN_BY_MODERATOR" in output
+    failed = posts_pb.RETRACTION_STATE_FAILED
+    eventually(lambda: operator.read(post).announcement.retraction_state == failed)
+    assert "STATE_FAILED" in operator.follow("Retry a failed retraction", POST=post.post_id)
+    eventually(lambda: operator.inbox.messages(post_id=post.post_id, type="post.retracted"))
+
+
+def test_deletions_appear_in_the_audit_trails(operator):
+    post = operator.post()
+    ids = {"POST": post.post_id, "MEDIA": post.media_id}
+    assert "CONTENT_STATE_DELETED" in operator.follow("Delete a post", **ids, VERSION=1)
+    assert "purge_time" in operator.follow("Delete media", **ids, VERSION=3)
+    trails = operator.follow("Read an audit trail", **ids)
+    for kind in ("POST", "MEDIA"):
+        assert re.search(rf'{kind}_EVENT_TYPE_DELETED"[^}}]*"actor_id": "operator-1"', trails)
+
+
+def test_a_job_that_gave_up_is_listed_and_runs_again(operator):
+    media = upload(operator.member, make_media.photo())
+    with psycopg.connect(operator.stack.database_url) as conn:
+        conn.execute("SET search_path = approval")
+        (job_id,) = conn.execute(
+            "INSERT INTO procrastinate_jobs (queue_name, task_name, status, args)"
+            " VALUES ('previews', 'preview', 'failed', jsonb_build_object("
+            "   'tenant_id', 'acme', 'media_id', %s::text, 'variant', '1')) RETURNING id",
+            [media.media_id],
+        ).fetchone()
+    retrieve = operator.member.RetrieveMedia
+    assert retrieve(media_id=media.media_id).playback_state == media_pb.PLAYBACK_STATE_FAILED
+    assert "JOB_STATE_FAILED" in operator.follow("Retry a job", JOB=job_id)
+    assert retrieve(media_id=media.media_id, wait=WAIT).playback.url
+    eventually(lambda: not operator.member.at(APPROVAL).ListJobs(media_id=media.media_id).jobs)
+
+
+def test_reconcile_reports_a_lost_poster_and_repairs_it_when_asked(operator):
+    media = upload(operator.member, make_media.photo())
+    store = Minio(**operator.stack.s3, secure=False)
+
+    def posters():
+        found = store.list_objects("waybill-approval", "posters/", recursive=True)
+        return [entry.object_name for entry in found if media.media_id in entry.object_name]
+
+    store.remove_object("waybill-approval", *posters())
+    assert "FINDING_KIND_POSTER_MISSING" in operator.follow("Reconcile")
+    assert not posters()
+    assert '"repaired": true' in operator.follow("Reconcile", REPAIR="true")
+    eventually(posters)

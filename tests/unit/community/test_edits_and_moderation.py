@@ -102,7 +102,7 @@ def test_a_replayed_submit_of_a_deleted_post_returns_the_tombstone_and_posts_not
         "DELETED",
         "CANCELLED",
     )
-    assert not (replay.post.text or replay.post.alt_text or replay.post.media_id)
+    assert replay.post.text == replay.post.alt_text == replay.post.media_id == ""
     assert not replay.post.HasField("attachment")
     assert world.send() == 0
     for change in (world.delete, lambda post: world.edit(post, text="Back")):

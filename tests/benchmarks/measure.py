@@ -1,0 +1,51 @@
+"""What every benchmark reports: Waybill beside a baseline, measured in turns within one run."""
+
+import statistics
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Options:
+    rounds: int
+    # Tiny inputs, to check that a benchmark runs. Its figures mean nothing.
+    smoke: bool
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The ratio is always ours over theirs, in `unit`. It has a floor or a ceiling."""
+
+    work: str
+    baseline: str
+    unit: str
+    ours: list[float]
+    theirs: list[float]
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def ratios(self):
+        return [ours / theirs for ours, theirs in zip(self.ours, self.theirs, strict=True)]
+
+    @property
+    def ratio(self):
+        return statistics.median(self.ratios)
+
+    @property
+    def target(self):
+        return f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}"
+
+    @property
+    def met(self):
+        return self.ratio >= self.at_least if self.at_least else self.ratio <= self.at_most
+
+
+def interleave(rounds, **contenders):
+    """Each contender's results, one a round. The order rotates, so that none always goes first."""
+    names = list(contenders)
+    results = {name: [] for name in names}
+    for number in range(rounds):
+        first = number % len(names)
+        for name in names[first:] + names[:first]:
+            results[name].append(contenders[name]())
+    return results

@@ -1,20 +1,31 @@
 """Who is calling: an actor, a tenant and roles, all taken from the bearer token."""
 
+import math
+import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Annotated, Any
 
 import jwt
+import structlog
 from pydantic import BaseModel, StringConstraints, ValidationError
 
 from shared.errors import ApiError, ErrorReason, Outage, StartupError
+from shared.logs import fault_name
 from shared.settings import ServiceSettings
+
+log = structlog.get_logger()
 
 AUDIENCE = "waybill"
 _SERVICE_KEY_ID = "waybill-service"
 _JWKS_TIMEOUT_SECONDS = 3
+_JWKS_FRESH_SECONDS = 60
+# How long known keys outlast an outage of the key server.
+_JWKS_USABLE_SECONDS = 3600
+# Anyone can name an unknown key, and must not be able to flood the key server that way.
+_JWKS_PAUSE_SECONDS = 2
 
 
 class Role(StrEnum):
@@ -61,6 +72,53 @@ class _Claims(BaseModel):
     roles: list[str]
 
 
+class KeySet:
+    """The public keys at a JWKS URL.
+
+    PyJWKClient's own cache fetches under a lock that every caller takes, and forgets its keys when
+    they are due: a key server that hangs would stop all calls.
+    """
+
+    def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
+        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=_JWKS_TIMEOUT_SECONDS)
+        self._clock = clock
+        self._fetching = threading.Lock()
+        self._keys: dict[str | None, jwt.PyJWK] = {}
+        self._fetched = self._tried = -math.inf
+
+    def get(self, key_id: str) -> jwt.PyJWK:
+        known = self._usable(key_id)
+        due = not known or self._clock() - self._fetched > _JWKS_FRESH_SECONDS
+        # Whoever has a usable key does not wait for another's fetch.
+        if due and self._fetching.acquire(blocking=not known):
+            try:
+                if self._clock() - self._tried > _JWKS_PAUSE_SECONDS:
+                    self._fetch()
+                known = self._usable(key_id)
+                if not known and self._fetched < self._tried:
+                    raise Outage("key server")
+            finally:
+                self._fetching.release()
+        if not known:
+            raise jwt.InvalidKeyError
+        return known
+
+    def _usable(self, key_id: str) -> jwt.PyJWK | None:
+        expired = self._clock() - self._fetched > _JWKS_USABLE_SECONDS
+        return None if expired else self._keys.get(key_id)
+
+    def _fetch(self) -> None:
+        try:
+            keys = self._client.get_signing_keys()
+        except (jwt.PyJWTError, OSError, ValueError) as error:
+            log.warning("cannot read the key set", error=fault_name(error))
+            self._tried = self._clock()
+        else:
+            # A published secret is none: whoever reads the set could sign with it.
+            self._keys = {key.key_id: key for key in keys if key.key_type != "oct"}
+            self._fetched = self._tried = self._clock()
+
+
 class Authenticator:
     def __init__(self, settings: ServiceSettings) -> None:
         if not settings.jwt_secret and not settings.jwks_url:
@@ -68,11 +126,7 @@ class Authenticator:
         if settings.service_secret and settings.service_secret == settings.jwt_secret:
             raise StartupError("WAYBILL_SERVICE_SECRET: must differ from WAYBILL_JWT_SECRET")
         self._settings = settings
-        self._jwks = (
-            jwt.PyJWKClient(settings.jwks_url, timeout=_JWKS_TIMEOUT_SECONDS)
-            if settings.jwks_url
-            else None
-        )
+        self._jwks = KeySet(settings.jwks_url) if settings.jwks_url else None
 
     def authenticate(self, authorization: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
@@ -82,8 +136,6 @@ class Authenticator:
             return self._verify(token.strip())
         except jwt.ExpiredSignatureError:
             raise _unauthenticated("The token has expired. Mint a new one.") from None
-        except jwt.PyJWKClientConnectionError as error:
-            raise Outage("key server") from error
         except (jwt.PyJWTError, ValidationError):
             raise _unauthenticated(
                 "The token is not valid. It needs a known key's signature and the claims sub, "
@@ -107,7 +159,7 @@ class Authenticator:
             if self._settings.jwt_secret:
                 return self._settings.jwt_secret.get_secret_value(), "HS256"
         elif self._jwks:
-            key = self._jwks.get_signing_key(header.get("kid", ""))
+            key = self._jwks.get(header.get("kid", ""))
             return key.key, key.algorithm_name
         raise jwt.InvalidAlgorithmError
 

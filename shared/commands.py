@@ -5,8 +5,8 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -38,25 +38,32 @@ def main(
     commands.add_parser("work", help="do the background work")
     commands.add_parser("migrate", help="bring the schema up to this release")
     command = parser.parse_args().command
-    try:
-        settings = _load(settings_type)
-        logs.configure(settings.log_level)
+    with explaining_failure(f"{package} {command}"):
+        settings = configure(settings_type)
         if command == "migrate":
             migrate(settings)
             return
         with tracing.exporting(f"{package} {command}"):
             _run_until_stopped(serve(settings) if command == "serve" else work(settings), settings)
-    except StartupError as error:
-        sys.exit(f"{package} {command}: {error}")
-    except Outage as outage:
-        sys.exit(f"{package} {command}: the {outage.dependency} is not answering")
     # A job that outlasted the grace period is another worker's to pick up: do not wait for it.
     os._exit(0)
 
 
-def _load(settings_type: type[S]) -> S:
+@contextmanager
+def explaining_failure(command: str) -> Iterator[None]:
+    """End the process with a message, not a traceback, on what its operator can mend."""
     try:
-        return settings_type(**_from_files(settings_type))
+        yield
+    except StartupError as error:
+        sys.exit(f"{command}: {error}")
+    except Outage as outage:
+        sys.exit(f"{command}: the {outage.dependency} is not answering")
+
+
+def configure(settings_type: type[S]) -> S:
+    """Read the settings, and log as they say."""
+    try:
+        settings = settings_type(**_from_files(settings_type))
     except ValidationError as error:
         problems = [
             "".join(f"WAYBILL_{str(name).upper()}: " for name in problem["loc"][:1])
@@ -64,18 +71,26 @@ def _load(settings_type: type[S]) -> S:
             for problem in error.errors()
         ]
         raise StartupError("; ".join(problems)) from None
+    logs.configure(settings.log_level)
+    return settings
 
 
 def _from_files(settings_type: type[S]) -> dict[str, Any]:
-    """WAYBILL_X_FILE names a file that holds the value of WAYBILL_X."""
+    """WAYBILL_X_FILE names a file that holds the value of WAYBILL_X, and takes precedence."""
     values = {}
-    for name in settings_type.model_fields:
-        variable = f"WAYBILL_{name.upper()}_FILE"
-        if path := os.environ.get(variable):
-            try:
-                values[name] = Path(path).read_text(encoding="utf-8-sig").strip()
-            except (OSError, UnicodeError) as error:
-                raise StartupError(f"{variable}: cannot read {path} as text") from error
+    for name, field in settings_type.model_fields.items():
+        variable = f"WAYBILL_{name.upper()}"
+        if not (path := os.environ.get(f"{variable}_FILE")):
+            continue
+        if field.annotation == Path | None:
+            # The file's text would be taken for a path, and quoted in the error that follows.
+            raise StartupError(f"{variable}_FILE: name the file in {variable}")
+        try:
+            values[name] = Path(path).read_text(encoding="utf-8-sig").strip()
+        except (OSError, UnicodeError) as error:
+            raise StartupError(f"{variable}_FILE: cannot read {path} as text") from error
+        if not values[name]:
+            raise StartupError(f"{variable}_FILE: {path} is empty")
     return values
 
 
@@ -98,5 +113,5 @@ def _serve_metrics(address: str) -> None:
     host, _, port = address.rpartition(":")
     try:
         start_http_server(int(port), host.strip("[]"))
-    except OSError as error:
-        raise StartupError(f"WAYBILL_METRICS_LISTEN: {address}: {error.strerror}") from error
+    except (OSError, OverflowError) as error:
+        raise StartupError(f"WAYBILL_METRICS_LISTEN: {address}: {error}") from error

@@ -73,6 +73,11 @@ def _transaction(settings: ServiceSettings, schema: str) -> Iterator[sa.Connecti
                 )
             yield conn
     except sa.exc.OperationalError as error:
+        if isinstance(error.orig, psycopg.errors.LockNotAvailable):
+            raise StartupError(
+                f"Another session keeps a table of '{schema}' locked. Nothing has changed: "
+                "run this again when that session has ended."
+            ) from error
         raise StartupError(f"WAYBILL_DATABASE_URL: {error.orig}") from error
     finally:
         engine.dispose()

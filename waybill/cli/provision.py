@@ -4,7 +4,7 @@ import os
 from functools import partial
 
 from waybill.devstack.accounts import SERVICES, Account, ObjectStore
-from waybill.devstack.settings import required_setting
+from waybill.devstack.settings import required_setting, setting
 
 
 def provision() -> None:
@@ -22,6 +22,8 @@ def provision() -> None:
       WAYBILL_*_DATABASE_PASSWORD
       WAYBILL_*_S3_SECRET_KEY, WAYBILL_*_S3_READ_SECRET_KEY
       WAYBILL_APPROVAL_S3_UPLOAD_SECRET_KEY
+
+    Instead of any WAYBILL_X, WAYBILL_X_FILE can name a file that holds its value.
     """
     from waybill.devstack.provision import provision_database, provision_storage
 
@@ -29,7 +31,9 @@ def provision() -> None:
     database_url = required("WAYBILL_DATABASE_URL")
     store = ObjectStore.from_environment(os.environ)
     accounts = [
-        Account.named(service, required, os.environ.get(f"WAYBILL_{service.upper()}_S3_BUCKET"))
+        Account.named(
+            service, required, setting(os.environ, f"WAYBILL_{service.upper()}_S3_BUCKET")
+        )
         for service in SERVICES
     ]
     provision_database(database_url, accounts)

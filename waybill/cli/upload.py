@@ -10,6 +10,7 @@ from typer import Option
 
 from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
 from waybill.devstack.errors import StackError
+from waybill.devstack.settings import setting
 
 # Shorter than a backend's: someone is waiting, and running the command again resumes.
 _RETRY_SECONDS = 10
@@ -40,7 +41,7 @@ def upload(
         Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="Another service."),
     ] = None,
     token: Annotated[
-        str | None, Option(metavar="JWT", envvar="WAYBILL_TOKEN", help="A member's token.")
+        str | None, Option(metavar="JWT", help="A member's token.  [default: $WAYBILL_TOKEN]")
     ] = None,
     tls: Annotated[
         bool, Option("--tls", envvar="WAYBILL_CLIENT_TLS", help="Implied by the next three.")
@@ -65,6 +66,7 @@ def upload(
     from waybill.client import Client, Tls, mint_token
     from waybill.client.retries import Token
 
+    token = token or setting(os.environ, "WAYBILL_TOKEN")
     bearer: Token | None = token
     if not approval:
         stack = DataDir(data_dir).info()

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl, quote, urlencode, urlsplit
 
 from waybill.devstack.errors import StackError
-from waybill.devstack.settings import required_setting
+from waybill.devstack.settings import required_setting, setting
 
 SERVICES = ("community", "approval")
 
@@ -25,7 +25,7 @@ class ObjectStore:
 
     @classmethod
     def from_environment(cls, environment: Mapping[str, str]) -> "ObjectStore":
-        secure = environment.get("WAYBILL_S3_SECURE", "")
+        secure = setting(environment, "WAYBILL_S3_SECURE") or ""
         endpoint = required_setting(environment, "WAYBILL_S3_ENDPOINT")
         if "/" in endpoint:
             raise StackError("WAYBILL_S3_ENDPOINT takes HOST:PORT; for HTTPS set WAYBILL_S3_SECURE")
@@ -36,7 +36,7 @@ class ObjectStore:
                 required_setting(environment, "WAYBILL_S3_SECRET_KEY"),
             ),
             secure=secure.lower() in {"1", "on", "t", "true", "y", "yes"},
-            region=environment.get("WAYBILL_S3_REGION") or cls.region,
+            region=setting(environment, "WAYBILL_S3_REGION") or cls.region,
         )
 
 

@@ -137,7 +137,6 @@ class Plan:
 
     def _variables(self, account: Account) -> dict[str, str]:
         variables = {
-            **self._environment,
             **account.environment(self.database_url, self.store),
             "WAYBILL_S3_SECURE": str(self.store.secure).lower(),
             "WAYBILL_JWT_SECRET": self._secret("WAYBILL_JWT_SECRET"),
@@ -146,11 +145,13 @@ class Plan:
         if account.service == "community":
             variables["WAYBILL_APPROVAL_ADDRESS"] = self._ports.address("approval_api")
             variables["WAYBILL_CONFIG"] = str(self.channels_file)
-        return variables
+        # A file would take precedence, and may hold the administrator's credentials.
+        files = {f"{name}_FILE" for name in variables}
+        return {k: v for k, v in self._environment.items() if k not in files} | variables
 
     def _seconds_to_stop(self) -> float:
         try:
-            grace = float(self._environment.get("WAYBILL_SHUTDOWN_GRACE_SECONDS") or 20)
+            grace = float(setting(self._environment, "WAYBILL_SHUTDOWN_GRACE_SECONDS") or 20)
         except ValueError:
             raise StackError("WAYBILL_SHUTDOWN_GRACE_SECONDS must be a number") from None
         return grace + _SECONDS_TO_EXIT_AFTER_DRAINING

@@ -1,4 +1,7 @@
-"""Installs Postgres, MinIO and grpcurl from conda-forge, once per user."""
+"""Installs programs from conda-forge, once per user: by default Postgres, MinIO and grpcurl.
+
+`python -m waybill.devstack.programs PACKAGE...` installs others, and prints their folder.
+"""
 
 import fcntl
 import hashlib
@@ -28,10 +31,10 @@ def cache_dir() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waybill"
 
 
-def install_programs() -> Path:
+def install_programs(packages: tuple[str, ...] = PACKAGES) -> Path:
     """Return the folder of the executables. Only the first call needs the network."""
     cache = cache_dir()
-    edition = hashlib.sha256(repr((PACKAGES, platform.machine())).encode()).hexdigest()[:12]
+    edition = hashlib.sha256(repr((packages, platform.machine())).encode()).hexdigest()[:12]
     prefix = cache / f"programs-{edition}"
     if not prefix.exists():
         if not cache.exists():
@@ -40,24 +43,25 @@ def install_programs() -> Path:
         with (cache / "lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not prefix.exists():
-                _install(prefix, lock)
+                _install(packages, prefix, lock)
     return prefix / "bin"
 
 
-def _install(prefix: Path, lock: IO[str]) -> None:
-    logger.info("Installing Postgres, MinIO and grpcurl into %s (first run only)", prefix.parent)
+def _install(packages: tuple[str, ...], prefix: Path, lock: IO[str]) -> None:
+    names = ", ".join(package.split()[0] for package in packages)
+    logger.info("Installing %s into %s (first run only)", names, prefix.parent)
     workspace = prefix.with_name("installing")
     staged = workspace / "programs"
     shutil.rmtree(workspace, ignore_errors=True)
     download = subprocess.run(
-        [*_DOWNLOAD, workspace, staged, prefix, *PACKAGES],
+        [*_DOWNLOAD, workspace, staged, prefix, *packages],
         stdin=lock,  # Should this process be killed, the download keeps others out until it ends.
         capture_output=True,
         text=True,
     )
     if download.returncode != 0:
         cause = " ".join(download.stderr.split())
-        raise StackError(f"cannot install the servers from conda-forge: {cause}")
+        raise StackError(f"cannot install {names} from conda-forge: {cause}")
     _open_to_all_users(staged)
     staged.rename(prefix)
     shutil.rmtree(workspace)
@@ -69,3 +73,7 @@ def _open_to_all_users(tree: Path) -> None:
         if not path.is_symlink():
             mode = path.stat().st_mode
             path.chmod(mode | (0o055 if mode & 0o100 else 0o044))
+
+
+if __name__ == "__main__":
+    print(install_programs(tuple(sys.argv[1:]) or PACKAGES))

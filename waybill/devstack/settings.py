@@ -7,14 +7,16 @@ from waybill.devstack.errors import StackError
 
 
 def setting(environment: Mapping[str, str], name: str) -> str | None:
-    """The variable, or else the file of that name, in either case, in WAYBILL_SECRETS_DIR."""
-    if value := environment.get(name):
-        return value
-    if folder := environment.get("WAYBILL_SECRETS_DIR"):
-        for file in Path(folder).iterdir():
-            if file.name.upper() == name:
-                return file.read_text(encoding="utf-8").strip()
-    return None
+    """The text of the file that NAME_FILE names, or else the variable NAME."""
+    if not (path := environment.get(f"{name}_FILE")):
+        return environment.get(name) or None
+    try:
+        value = Path(path).read_text(encoding="utf-8-sig").strip()
+    except (OSError, UnicodeError) as error:
+        raise StackError(f"{name}_FILE: cannot read {path} as text") from error
+    if not value:
+        raise StackError(f"{name}_FILE: {path} is empty")
+    return value
 
 
 def required_setting(environment: Mapping[str, str], name: str) -> str:

@@ -159,8 +159,11 @@ def test_the_command_can_be_repeated_with_new_passwords_and_keeps_the_data(serve
     put(fresh.minio(), bucket, "kept")
     password = "it's 100% a/new: {pass}@wörd"
 
+    files = {}
+
     def write_secret(name):
-        (tmp_path / name.lower()).write_text(f"{password}\r\n", encoding="utf-8")
+        files[f"{name}_FILE"] = tmp_path / name
+        (tmp_path / name).write_text(f"{password}\r\n", encoding="utf-8-sig")
         return password
 
     Account.named("community", write_secret)
@@ -168,7 +171,7 @@ def test_the_command_can_be_repeated_with_new_passwords_and_keeps_the_data(serve
     try:
         result = run_waybill(
             "provision",
-            WAYBILL_SECRETS_DIR=tmp_path,
+            **files,
             WAYBILL_DATABASE_URL=fresh.database_url,
             WAYBILL_S3_ENDPOINT=fresh.store.endpoint,
             WAYBILL_S3_ACCESS_KEY=fresh.store.administrator.access_key,

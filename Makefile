@@ -2,7 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= .
 
-.PHONY: install demo dev test lint format protos check-protos lock
+.PHONY: install demo dev test lint format protos check-protos contract lock
+.PHONY: check-compose check-alerts check-wheel
 
 install: .venv/installed
 
@@ -24,6 +25,7 @@ lint: install
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy deploy
 	$(BIN)/lint-imports
 	$(BIN)/buf lint
 	$(BIN)/buf format --diff --exit-code
@@ -41,6 +43,22 @@ protos: install
 check-protos: install
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
 		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/waybill/v1" waybill/v1
+	$(BIN)/buf breaking --against contract.binpb
+
+# What `check-protos` holds the protos to. Refresh it at each release.
+contract: install
+	$(BIN)/buf build --exclude-source-info --output contract.binpb
+
+check-compose: install
+	"$$($(BIN)/python -m waybill.devstack.programs docker-compose)/docker-compose" \
+		--profile tests config --quiet
+
+# Needs promtool, which comes with Prometheus's own downloads and Debian's package.
+check-alerts:
+	promtool test rules deploy/prometheus/alerts.test.yml
+
+check-wheel: install
+	.ci/check-wheel
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

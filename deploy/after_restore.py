@@ -1,0 +1,124 @@
+"""Marks every announcement that was waiting in a restored backup as UNKNOWN.
+
+It may have been sent since the backup was taken, and a worker would send it again. Run this with
+the community service's settings, after the approval service has started and before any community
+worker does. It shows nothing in any chat, and can be repeated.
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from uuid import UUID
+
+import sqlalchemy as sa
+from minio.error import S3Error
+
+from community_svc import ledger
+from community_svc.attachments import media_table
+from community_svc.channels import Announcement, Envelope, Poster, Refused, Uncertain
+from community_svc.communities import post_url
+from community_svc.ledger import Change
+from community_svc.outbox import attempt_log, rules
+from community_svc.settings import Settings
+from community_svc.states import DeliveryReason, DeliveryState, Post, PostEventType
+from community_svc.tables import SCHEMA, communities, posts
+from community_svc.wiring import MIGRATIONS, Service
+from shared import commands, migrations
+
+_WAITING = (DeliveryState.QUEUED, DeliveryState.FAILED)
+_DOUBT = Uncertain("the database was restored from a backup in which this was waiting")
+# Numbers were handed out after the backup, and a chat system drops a message that repeats one.
+_SKIP_SERIALS = sa.text(
+    "SELECT setval('message_serials', (nextval('message_serials') + 100000000) % 4294967295 + 1)"
+)
+
+
+def main() -> None:
+    with commands.explaining_failure("after_restore.py"):
+        settings = commands.configure(Settings)
+        migrations.require_current(settings, SCHEMA, MIGRATIONS)
+        with closing(Service(settings)) as service:
+            waiting = _find_waiting(service)
+            left = Counter(filter(None, (_cast_doubt(service, post_id) for post_id in waiting)))
+    print(f"Marked as UNKNOWN: {len(waiting) - left.total()} of {len(waiting)}")
+    if left:
+        sys.exit("\n".join(f"Left as they were: {count}, {why}" for why, count in left.items()))
+
+
+def _find_waiting(service: Service) -> Sequence[UUID]:
+    # An approval that is in the backup may have released its posts just afterwards.
+    while service.follower.run_once():
+        pass
+    with service.db.connect() as conn:
+        conn.execute(_SKIP_SERIALS)
+        waiting = sa.select(posts.c.post_id).where(posts.c.delivery_state.in_(_WAITING))
+        return conn.scalars(waiting).all()
+
+
+def _cast_doubt(service: Service, post_id: UUID) -> str | None:
+    """Record an attempt without a result. Returns what prevented that, if anything did."""
+    with service.db.connect() as conn:
+        stored = ledger.read(conn, post_id)
+    assert stored
+    post, envelope = (stored, None) if stored.doubt_since else _prepare(service, stored)
+    if isinstance(envelope, Refused):
+        return f"on channel {post.channel}: {envelope.detail}"
+    policy = service.policies[post.channel]
+    with service.db.transaction() as conn:
+        (locked,), now = ledger.lock(conn, post_id)
+        if locked != stored:
+            return "changed meanwhile: stop the community service, and run this again"
+        sending = rules.start(post, envelope, now, policy)
+        # It can have left at any time since it began to wait, which is how far look-ups go back.
+        doubted = sending._replace(doubt_since=post.doubt_since or post.delivery_time)
+        unknown = rules.uncertain(doubted, DeliveryReason.NO_CONFIRMATION, now, policy)
+        # What was really sent may have had another key, so no dedupe window makes a resend safe.
+        unknown = unknown._replace(next_attempt_time=None)
+        attempt_log.start(conn, [(post, sending)])
+        attempt_log.end(conn, [attempt_log.Ended(post_id, sending.attempts, _DOUBT)])
+        service.ledger.save(
+            conn,
+            Change(stored, sending, PostEventType.ATTEMPT_STARTED),
+            Change(sending, unknown, PostEventType.ATTEMPT_ENDED),
+        )
+    return None
+
+
+def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
+    """The message that a worker would have sent: look-ups and retractions go by its label."""
+    assert post.media_id
+    with service.db.connect() as conn:
+        community = conn.execute(
+            sa.select(communities, sa.func.nextval("message_serials").label("serial")).where(
+                communities.c.tenant_id == post.tenant_id,
+                communities.c.community_id == post.community_id,
+            )
+        ).one()
+        poster_key = media_table.read(conn, post.media_id)[post.media_id].poster_key
+    post = rules.redirect(post, community.channel, community.destination)
+    if not (channel := service.channels.get(post.channel)):
+        return post, Refused("it is not in WAYBILL_CONFIG", retryable=False)
+    poster = None
+    if poster_key and channel.adapter.shows_poster:
+        # The bucket may be of another time than the database.
+        with suppress(S3Error):
+            poster = Poster(service.copies.read(poster_key))
+    announcement = Announcement(
+        post_id=post.post_id,
+        revision=post.revision,
+        community_id=post.community_id,
+        destination=post.destination,
+        author_id=post.author_id,
+        text=post.text,
+        alt_text=post.alt_text,
+        post_url=post_url(community.post_url_template, post.community_id, post.post_id),
+        create_time=post.create_time,
+        serial=community.serial,
+        poster=poster,
+    )
+    return post, channel.adapter.prepare(announcement)
+
+
+if __name__ == "__main__":
+    main()

@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= .
 
-.PHONY: install demo dev test lint format protos check-protos contract lock
+.PHONY: install demo dev test bench lint format protos check-protos contract lock
 .PHONY: check-compose check-alerts check-wheel
 
 install: .venv/installed
@@ -20,6 +20,16 @@ dev: install
 
 test: install
 	$(BIN)/pytest
+
+# In an environment of its own, so that nothing else gets the baselines' libraries.
+bench: .venv/bench/installed
+	.venv/bench/bin/python -m tests.benchmarks $(ARGS)
+
+.venv/bench/installed: .venv/installed tests/benchmarks/requirements.lock
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --editable . \
+		--requirement requirements.lock --requirement tests/benchmarks/requirements.lock
+	touch $@
 
 lint: install
 	$(BIN)/ruff check
@@ -63,3 +73,5 @@ check-wheel: install
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		--output-file requirements.lock pyproject.toml
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
+		--no-annotate --output-file tests/benchmarks/requirements.lock tests/benchmarks/requirements.in

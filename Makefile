@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= .
+SEED ?= 1
 
-.PHONY: install demo dev test bench lint format protos check-protos contract lock
+.PHONY: install demo dev test drill bench lint format protos check-protos contract lock
 .PHONY: check-compose check-alerts check-wheel
 
 install: .venv/installed
@@ -20,6 +21,9 @@ dev: install
 
 test: install
 	$(BIN)/pytest
+
+drill: install
+	$(BIN)/python -m tests.drills.chaos --seed $(SEED)
 
 # In an environment of its own, so that nothing else gets the baselines' libraries.
 bench: .venv/bench/installed

@@ -1,0 +1,1 @@
+"""The fault drill behind `make drill`. docs/reliability.md describes the method."""

@@ -1,0 +1,29 @@
+"""Holds the evidence against each promise. It uses none of the services' code, and no clock."""
+
+from tests.drills.chaos.checker import buckets, effects, history, messages, writes
+
+# Each check yields a sentence for every violation.
+PROMISES = {
+    "every acknowledged write is there": (writes.posts_as_written, writes.media_as_written),
+    "each operation has one effect": (effects.answers_agree, effects.one_event_each),
+    "no message arrived twice without an accepted risk": (messages.no_unaccepted_duplicate,),
+    "every SENT arrived": (messages.sent_arrived,),
+    "no FAILED arrived": (messages.failed_did_not_arrive,),
+    "a post that was never visible was never announced": (messages.only_visible_announced,),
+    "exactly the withdrawn messages were retracted": (messages.withdrawn_retracted,),
+    "nothing is stuck": (history.nothing_stuck,),
+    "no two decisions share a version": (history.versions_are_not_shared,),
+    "the feeds replay to the current state with no gap": (history.feeds_replay,),
+    "every reply showed a state that the history has": (history.replies_were_true,),
+    "a deleted media has no bytes in either bucket": (buckets.nothing_left_over,),
+    "a live media has all of its own bytes": (buckets.nothing_missing,),
+    "no fault surprised a service": (effects.no_surprises,),
+}
+
+
+def check(evidence):
+    """The violations of each promise."""
+    return {
+        promise: [violation for each in checks for violation in each(evidence)]
+        for promise, checks in PROMISES.items()
+    }

@@ -1,0 +1,141 @@
+"""Everything that the checker compares, gathered once all is quiet. It holds only plain data."""
+
+import hashlib
+import re
+from collections import defaultdict
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+BUCKETS = {"approval": "waybill-approval", "community": "waybill-community"}
+_TABLES = {
+    "approval": ("media", "media_events", "operations", "procrastinate_jobs"),
+    "community": (
+        *("posts", "post_events", "operations", "procrastinate_jobs"),
+        *("revisions", "reports", "attempts", "media_states", "copies"),
+    ),
+}
+
+
+class StoredObject(NamedTuple):
+    service: str
+    key: str
+    sha256: str
+
+    @property
+    def media_id(self):
+        found = re.search(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", self.key)
+        return found and found[0]
+
+
+@dataclass
+class Evidence:
+    # What the clients did and were told.
+    calls: list
+    unanswered: dict
+    files: dict
+    downloads: list
+    feeds: dict
+    # The receiver's record, by post id.
+    announcements: dict
+    retractions: dict
+    unverified_requests: int
+    # Rows by "schema.table".
+    tables: dict
+    objects: list
+    # The media of which the store holds parts of an unfinished upload.
+    with_loose_parts: set
+    stuck: list
+    logs: dict
+
+    @cached_property
+    def posts(self):
+        return {row.post_id: row for row in self.tables["community.posts"]}
+
+    @cached_property
+    def media(self):
+        return {row.media_id: row for row in self.tables["approval.media"]}
+
+    @cached_property
+    def post_trails(self):
+        return trails(self.tables["community.post_events"], "post_id")
+
+    @cached_property
+    def media_trails(self):
+        return trails(self.tables["approval.media_events"], "media_id")
+
+    @cached_property
+    def acknowledged(self):
+        """The operations that got a reply."""
+        return [call for call in self.calls if call.operation_id and call.replies]
+
+    def operations_on(self, resource_id, *rpcs):
+        """Those that were acknowledged, in the order of the versions that they were based on."""
+        calls = [call for call in self._by_resource[resource_id] if call.rpc in rpcs]
+        return sorted(calls, key=lambda call: getattr(call.request, "expected_version", 0))
+
+    @cached_property
+    def _by_resource(self):
+        return grouped(self.acknowledged, "resource_id")
+
+
+def grouped(items, attribute):
+    groups = defaultdict(list)
+    for item in items:
+        groups[getattr(item, attribute)].append(item)
+    return groups
+
+
+def trails(events, id_field):
+    return grouped(sorted(events, key=lambda event: event.sequence), id_field)
+
+
+def gather(rig, journal, clients, readers, stuck):
+    with rig.database() as conn:
+        tables = {
+            f"{schema}.{name}": conn.execute(f"SELECT * FROM {schema}.{name}").fetchall()
+            for schema, names in _TABLES.items()
+            for name in names
+        }
+    feeds = defaultdict(list)
+    for reader in readers:
+        feeds[reader.rpc] += reader.events
+    store = rig.minio()
+    return Evidence(
+        calls=journal.calls,
+        unanswered=journal.unanswered,
+        files=clients.files,
+        downloads=clients.downloads,
+        feeds=feeds,
+        announcements=dict(rig.receiver.announcements),
+        retractions=dict(rig.receiver.retractions),
+        unverified_requests=rig.receiver.unverified,
+        tables=tables,
+        objects=list(_read_buckets(store)),
+        with_loose_parts={
+            row.media_id for row in tables["approval.media"] if _has_loose_parts(store, row)
+        },
+        stuck=stuck,
+        logs=rig.stack.logs() | {"waybill dev": _without_sample_call(rig.stack.output())},
+    )
+
+
+def _without_sample_call(output):
+    """`waybill dev` greets its user with one call to try, which has a token on purpose."""
+    return re.sub(r".*grpcurl -plaintext .*", "", output, count=1)
+
+
+def _read_buckets(store):
+    for service, bucket in BUCKETS.items():
+        for entry in store.list_objects(bucket, recursive=True):
+            with closing(store.get_object(bucket, entry.object_name)) as body:
+                sha256 = hashlib.sha256(body.read()).hexdigest()
+            yield StoredObject(service, entry.object_name, sha256)
+
+
+def _has_loose_parts(store, media):
+    # No listing of objects shows these, and MinIO lists them only by their whole key.
+    bucket, key = BUCKETS["approval"], f"originals/{media.tenant_id}/{media.media_id}"
+    uploads = store._list_multipart_uploads(bucket, prefix=key).uploads
+    return any(store._list_parts(bucket, key, upload.upload_id).parts for upload in uploads)

@@ -1,0 +1,73 @@
+"""Counts what really happened, since a drill in which nothing goes wrong proves nothing."""
+
+from collections import Counter
+
+from tests.drills.chaos.checker.messages import messages_shown
+
+_POST_EVENTS = "SELECT count(*) FROM community.post_events WHERE "
+_MEDIA_EVENTS = "SELECT count(*) FROM approval.media_events WHERE "
+_ATTEMPTS = "SELECT count(*) FROM community.attempts WHERE "
+_BECAME = _POST_EVENTS + "old_delivery_state <> new_delivery_state AND new_delivery_state = "
+
+# A run goes on until each of these has happened.
+_REQUIRED = {
+    "became UNKNOWN": _BECAME + "'UNKNOWN'",
+    "became FAILED": _BECAME + "'FAILED'",
+    "leases lapsed": _POST_EVENTS + "type = 'LEASE_EXPIRED'",
+    "resends inside a dedupe window": _ATTEMPTS + "cause = 'DEDUPE_WINDOW'",
+    "resends on an accepted risk": _ATTEMPTS + "cause = 'RISK_ACCEPTED'",
+    "retractions": _POST_EVENTS + "type = 'RETRACTED'",
+    "posts released by an approval": _POST_EVENTS
+    + "type = 'MEDIA_CHANGED' AND new_content_state = 'VISIBLE'",
+    "purges": _MEDIA_EVENTS + "type = 'PURGED'",
+}
+_OTHERS = {
+    "became CANCELLED": _BECAME + "'CANCELLED'",
+    "receipts that came after their lease": _POST_EVENTS
+    + "type = 'ATTEMPT_ENDED' AND old_delivery_state NOT IN ('SENDING', 'SENT')"
+    + " AND new_delivery_state = 'SENT'",
+    "posts blocked by their media": _POST_EVENTS
+    + "type = 'MEDIA_CHANGED' AND new_content_state = 'BLOCKED'",
+    "review claims taken over": _MEDIA_EVENTS
+    + "type = 'REVIEW_STARTED' AND old_state = 'IN_REVIEW'",
+}
+
+
+def count_in_database(rig, queries=_REQUIRED | _OTHERS):
+    with rig.database() as conn:
+        return {name: conn.execute(query).fetchone()[0] for name, query in queries.items()}
+
+
+def not_yet_seen(rig):
+    return [name for name, count in count_in_database(rig, _REQUIRED).items() if not count]
+
+
+def count_in_evidence(evidence):
+    """Tables of counts, by their headings."""
+    operations, arrivals = evidence.acknowledged, evidence.announcements.values()
+    posts = evidence.posts.values()
+    return {
+        "Operations acknowledged": Counter(call.rpc for call in operations),
+        "Refusals": Counter(reason for call in evidence.calls for reason in call.refusals),
+        "Sendings with no answer": evidence.unanswered,
+        "Replays": {
+            "answered as a replay": sum(r.replayed for call in operations for r in call.replies),
+            "took effect, but only a replay said so": sum(
+                all(reply.replayed for reply in call.replies) for call in operations
+            ),
+        },
+        "At the receiver": {
+            "posts announced": len(arrivals),
+            "resends de-duplicated": sum(len(a) - len(messages_shown(a)) for a in arrivals),
+            "duplicates shown": sum(len(messages_shown(a)) - 1 for a in arrivals),
+            "posts retracted": len(evidence.retractions),
+        },
+        "Posts at the end": Counter(post.content_state for post in posts),
+        "Announcements at the end": Counter(post.delivery_state for post in posts),
+        "Media at the end": Counter(media.state for media in evidence.media.values()),
+        "Compared": {
+            "events": sum(map(len, evidence.feeds.values())),
+            "objects": len(evidence.objects),
+            "downloads": len(evidence.downloads),
+        },
+    }

@@ -1,0 +1,56 @@
+"""Waits until the services have no work left. Only a standstill ends the wait early."""
+
+import time
+
+from tests.drills.chaos.evidence import BUCKETS
+
+# Four times the longest that any retry or sweep is put off.
+_STANDSTILL_SECONDS = 120
+_UNFINISHED = """
+    SELECT 'post ' || post_id || ' is ' || delivery_state || ' at attempt ' || attempts
+    FROM community.posts
+    WHERE delivery_state IN ('QUEUED', 'SENDING') OR next_attempt_time IS NOT NULL
+    UNION ALL
+    SELECT 'post ' || post_id || ' awaits a retraction' FROM community.retractions
+    WHERE state = 'PENDING'
+    UNION ALL
+    SELECT 'media ' || media_id || ' is UPLOADED' FROM approval.media WHERE state = 'UPLOADED'
+    UNION ALL
+    SELECT 'media ' || media_id || ' awaits its purge' FROM approval.media
+    WHERE state = 'DELETED' AND NOT purged OR state <> 'UPLOADING' AND upload_id IS NOT NULL
+    UNION ALL
+    SELECT 'media ' || media_id || ' has news that the community service lacks'
+    FROM approval.media LEFT JOIN community.media_states AS known USING (media_id)
+    WHERE media.state NOT IN ('UPLOADING', 'UPLOADED', 'FAILED')
+      AND (known.version IS DISTINCT FROM media.version
+           OR media.update_time > (SELECT level_time FROM community.media_feed))
+    UNION ALL
+    SELECT 'job ' || task_name || ' of media ' || (args ->> 'media_id') || ' is unfinished'
+    FROM (SELECT task_name, args, status::text FROM approval.procrastinate_jobs
+          UNION ALL
+          SELECT task_name, args, status::text FROM community.procrastinate_jobs) AS jobs
+    WHERE status IN ('todo', 'doing')
+"""
+
+
+def wait_for_quiet(rig):
+    """Returns the work that is stuck: nothing, unless no piece has ended for two minutes."""
+    before, last_progress = set(), time.monotonic()
+    while unfinished := _unfinished(rig):
+        if before - unfinished:
+            last_progress = time.monotonic()
+        elif time.monotonic() - last_progress > _STANDSTILL_SECONDS:
+            break
+        before = unfinished
+        time.sleep(0.5)
+    return sorted(unfinished)
+
+
+def _unfinished(rig):
+    in_flight = ["the receiver is still answering"] if rig.receiver.in_flight else []
+    with rig.database() as conn:
+        work = [description for (description,) in conn.execute(_UNFINISHED)]
+        retired = {key for (key,) in conn.execute("SELECT key FROM community.copies WHERE retired")}
+    stored = rig.minio().list_objects(BUCKETS["community"], recursive=True) if retired else []
+    unswept = retired & {entry.object_name for entry in stored}
+    return {*in_flight, *work, *(f"copy {key} awaits the sweep" for key in unswept)}

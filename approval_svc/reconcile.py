@@ -120,13 +120,15 @@ class Reconciler:
             batch = self._examine(tenant_id, position, _PERIODIC_BATCH, repair, True)
             if batch.next is None:
                 tenant_id = self._tenant_after(tenant_id)
+        # A pause between batches too, so that a pass does not crowd out the store's real work.
+        rest = self._settings.poll_seconds if tenant_id else self._settings.reconcile_seconds
         with self._db.connect() as conn:
             conn.execute(
                 sa.update(progress)
                 .where(progress.c.due_time == turn.due_time)
                 .values(
                     tenant_id=tenant_id,
-                    due_time=from_now(0 if tenant_id else self._settings.reconcile_seconds),
+                    due_time=from_now(rest),
                     **(batch.next or Position())._asdict(),
                 )
             )

@@ -16,7 +16,7 @@ from approval_svc.tables import media
 from approval_svc.tallies import Tallies
 from shared.auth import Caller, Role
 from shared.errors import ApiError, ErrorReason
-from shared.jobs.queue import Job, JobQueue, JobState
+from shared.jobs.queue import Job, JobQueue, JobState, find
 from shared.storage import Link
 
 NO_PREVIEW = dict.fromkeys(["preview_recipe", "preview_extension", "preview_expire_time"])
@@ -94,12 +94,17 @@ class Renditions:
                 return Playback(row, PlaybackState.READY)
             with self._ledger.db.connect() as conn:
                 forget_preview(conn, row)
-        with self._ledger.db.transaction() as conn:
-            row = require_live(lock(conn, row))
-            if has_fresh_preview(row, self._links):
-                return Playback(row, PlaybackState.READY)
-            job = Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
-            gave_up = self._queue.defer_once(conn, PREVIEW, job) is JobState.FAILED
+        job = Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
+        # Only the call that queues the job takes the row's lock, which claims would skip.
+        with self._ledger.db.connect() as conn:
+            state = find(conn, PREVIEW, job)
+        if state is None:
+            with self._ledger.db.transaction() as conn:
+                row = require_live(lock(conn, row))
+                if has_fresh_preview(row, self._links):
+                    return Playback(row, PlaybackState.READY)
+                state = self._queue.defer_once(conn, PREVIEW, job)
+        gave_up = state is JobState.FAILED
         return Playback(row, PlaybackState.FAILED if gave_up else PlaybackState.PENDING)
 
 

@@ -12,6 +12,7 @@ from tests.support.approval import (
 )
 from tests.support.calls import new_id
 from tests.support.deployment import send_file
+from tests.support.waiting import eventually
 from waybill.v1 import media_approval_pb2 as pb
 
 
@@ -113,13 +114,15 @@ def test_the_periodic_pass_visits_every_tenant_and_then_rests(servers, monkeypat
     monkeypatch.setattr(reconcile, "_PERIODIC_BATCH", 2)
     own = servers.fresh()
     wiring.migrate(approval_settings(own))
-    with open_desk(own, None, reconcile_repair=True) as first:
+    with open_desk(own, None, reconcile_repair=True, poll_seconds=0.1) as first:
         desks = [first, first.neighbour()]
         for desk in desks:
             desk.uploaded()
         strays = [plant_orphan(desk, "previews") for desk in desks]
 
-        examined = [first.parts.reconciler.run_once() for _ in range(6)]
+        examined = [eventually(first.parts.reconciler.run_once) for _ in range(4)]
 
-        assert examined == [2, 1, 2, 1, 0, 0]
+        assert examined == [2, 1, 2, 1]
+        assert first.sql("SELECT 1 AS one FROM reconcile_progress WHERE due_time > now() + '23 h'")
+        assert first.parts.reconciler.run_once() == 0
         assert [desk.remains(stray) for desk, stray in zip(desks, strays, strict=True)] == [[], []]

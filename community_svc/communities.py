@@ -109,9 +109,11 @@ class Communities:
     def _apply_to_a_chunk(self, tenant_id: str, community_id: str) -> int:
         with self.db.transaction() as conn:
             community, now = _read(conn, tenant_id, community_id), ledger.now(conn)
+            # A blocked post would start to wait as soon as a moderator restored it.
             waits_in_vain = sa.and_(
                 sa.literal(not community.require_approval),
-                posts.c.content_state == ContentState.PENDING_APPROVAL,
+                posts.c.requires_approval,
+                posts.c.content_state.in_([ContentState.PENDING_APPROVAL, ContentState.BLOCKED]),
             )
             # A lane redirects what it finds, but a channel that was removed has no lane.
             misdirected = sa.and_(
@@ -124,11 +126,12 @@ class Communities:
             for old in ledger.lock_chunk(conn, its_posts & (waits_in_vain | misdirected)):
                 new = rules.redirect(old, community.channel, community.destination)
                 event = None
-                pending = old.content_state is ContentState.PENDING_APPROVAL
-                if pending and not community.require_approval:
+                if not community.require_approval:
+                    new = new._replace(requires_approval=False)
+                if old.content_state is ContentState.PENDING_APPROVAL and not new.requires_approval:
                     # It is pending, so its media is neither rejected nor deleted.
-                    new = next_version(new, now)._replace(requires_approval=False)
-                    new = rules.follow_content(judge(new, MediaState.READY), now)
+                    new = judge(next_version(new, now), MediaState.READY)
+                    new = rules.follow_content(new, now)
                     event = PostEventType.RELEASED
                 changes.append(Change(old, new, event))
             return len(self.ledger.save(conn, *changes))

@@ -128,4 +128,5 @@ def _requires_approval(conn: sa.Connection, post: Post) -> bool:
     query = sa.select(communities.c.require_approval).where(
         communities.c.tenant_id == post.tenant_id, communities.c.community_id == post.community_id
     )
-    return bool(conn.execute(query).scalar_one())
+    # Locked, so that whoever opens the gate next finds this post waiting at it.
+    return bool(conn.execute(query.with_for_update(read=True)).scalar_one())

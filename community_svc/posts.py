@@ -46,11 +46,16 @@ _READ_FACTS = sa.text(f"""
 """).columns(state=media_states.c.state.type)
 
 # Saves nothing if the media has changed since it was read, or if a twin has the operation id. The
-# media's lock lasts to the commit, so whoever changes the media next finds this post.
+# media's lock lasts to the commit, so whoever changes the media next finds this post. A post that
+# waits for approval holds its community's gate in the same way.
 _INSERT_IF_MEDIA_UNCHANGED = sa.text(f"""
     WITH media AS (
         SELECT FROM media_states
         WHERE (media_id, version, copies_ordered) = (:media_id, :media_version, :copies_ordered)
+          AND (NOT :waits_for_approval OR EXISTS (
+              SELECT FROM communities
+              WHERE (tenant_id, community_id) = (:tenant_id, :community_id) AND require_approval
+              FOR SHARE))
         FOR SHARE
     ), operation AS (
         INSERT INTO operations
@@ -142,6 +147,8 @@ class Posts:
             "media_id": media.media_id,
             "media_version": media.version,
             "copies_ordered": media.copies_ordered,
+            "waits_for_approval": post.content_state is ContentState.PENDING_APPROVAL,
+            "community_id": post.community_id,
             "post_id": str(post.post_id),
             "post": ledger.as_json(post._asdict()),
             "event": ledger.as_json(event),

@@ -51,6 +51,9 @@ def follow_content(post: Post, now: datetime, *, media_replaced: bool = False) -
             return post
         if state is DeliveryState.QUEUED:
             post = _move(post, DeliveryState.UNKNOWN, now, DeliveryReason.NO_CONFIRMATION)
+        if post.doubt_since and post.look_ups and not post.withdrawn:
+            # The search may have slowed down or ended, and only a find can retract the message.
+            post = post._replace(look_ups=0, next_look_up_time=now)
         return post._replace(withdrawn=True, message_body=None, next_attempt_time=None)
     if post.visible and state in (DeliveryState.NOT_APPLICABLE, DeliveryState.CANCELLED):
         return queue(post, now)

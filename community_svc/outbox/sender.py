@@ -142,7 +142,7 @@ class Sender:
             (post,), now = ledger.lock(conn, due.post.post_id)
             if post.next_attempt_time != due.post.next_attempt_time:
                 return None
-            if post.revision != due.post.revision:
+            if _prepared_from(post) != _prepared_from(due.post):
                 self.ledger.save(conn, Change(post, post._replace(next_attempt_time=now), None))
                 return None
             return next(iter(self._begin(conn, [(post, prepared)], now, clock)), None)
@@ -211,6 +211,11 @@ class Sender:
         except Exception as error:
             log.error("adapter failed", post_id=attempt.post.post_id, exc_info=error)
             return Uncertain("the adapter failed")
+
+
+def _prepared_from(post: Post) -> tuple[int, str, str]:
+    """An edit or a community's move changes these, and spoils a message that is being prepared."""
+    return post.revision, post.channel, post.destination
 
 
 def _ended(post: Post, outcome: Outcome) -> Ended:

@@ -1,0 +1,102 @@
+"""Orders of events that no outside signal can bring about, with the service in this process."""
+
+from contextlib import ExitStack, closing
+
+import psycopg
+import pytest
+
+from community_svc import wiring
+from community_svc.attachments import media_table
+from shared.duties import Duties
+from shared.jobs.queue import Job
+from tests.support.calls import new_id
+from tests.support.community_world import World, community_settings
+from tests.support.fault_proxy import FaultProxy, Hold
+from tests.support.posting import states
+from tests.support.tencent_server import TencentServer
+
+
+@pytest.fixture(scope="module")
+def migrated(servers):
+    fresh = servers.fresh()
+    wiring.migrate(community_settings(fresh))
+    return fresh
+
+
+@pytest.fixture
+def tencent():
+    with TencentServer() as running, FaultProxy(running.url) as running.proxy:
+        yield running
+
+
+@pytest.fixture
+def world(migrated, tencent, tmp_path):
+    """Nothing runs in the background, not even the thread that sends signals."""
+    name, config = f"chat-{new_id()[:8]}", tmp_path / "channels.toml"
+    config.write_text(tencent.toml(name, url=tencent.proxy.url))
+    settings = community_settings(migrated, config=config, max_look_ups=1, send_timeout_seconds=2)
+    with closing(wiring.Service(settings)) as service:
+        yield World(service, migrated.jwt_secret, name)
+
+
+def open_the_gate(world, community):
+    world.community(community.community_id, community.version, require_approval=False)
+    world.service.communities.apply_terms(Job(world.tenant.id, variant=community.community_id))
+
+
+def test_submits_notify_nobody_as_they_commit_and_one_signal_tells_of_them_all(world, migrated):
+    with ExitStack() as cleanup:
+        listener = cleanup.enter_context(psycopg.connect(migrated.database_url, autocommit=True))
+        listener.execute("LISTEN community")
+        post_ids = {world.post().post_id for _ in range(20)}
+        world.sql("SELECT pg_notify('community', 'all are committed')")
+        duties = Duties()
+        cleanup.callback(duties.stop, 5)
+        world.service.signals.start(duties, listen=False)
+
+        first, second = listener.notifies(timeout=60, stop_after=2)
+
+    assert first.payload == "all are committed"
+    assert post_ids <= set(second.payload.split())
+
+
+def test_a_gate_that_opens_during_a_submit_does_not_leave_the_post_waiting(world, monkeypatch):
+    gated, postable = world.community("gated", require_approval=True), media_table.postable
+
+    def postable_as_the_gate_opens(*arguments):
+        monkeypatch.undo()
+        open_the_gate(world, gated)
+        return postable(*arguments)
+
+    monkeypatch.setattr(media_table, "postable", postable_as_the_gate_opens)
+
+    assert states(world.read(world.post(community_id="gated"))) == {"VISIBLE", "QUEUED"}
+
+
+def test_a_post_that_was_hidden_when_the_gate_opened_does_not_wait_once_restored(world):
+    gated = world.community("gated", require_approval=True)
+    post = world.moderate(world.post(community_id="gated"), "HIDE")
+
+    open_the_gate(world, gated)
+
+    assert world.read(post) == post
+    assert states(world.moderate(post, "RESTORE")) == {"VISIBLE", "QUEUED"}
+
+
+def test_deleting_a_post_whose_look_ups_have_run_out_looks_again_and_retracts(world, tencent):
+    group = tencent.create_group()
+    world.community("late", destination=group)
+    hold = tencent.proxy.inject(Hold())
+    post = world.post(community_id="late")
+    assert (world.send(), world.follow_ups.look_up()) == (1, 1)
+    hold.release()
+    hold.wait_until_accepted()
+    world.pass_time(3600)
+    assert not world.follow_ups.look_up()
+
+    world.delete(post)
+    world.follow_ups.look_up()
+    world.follow_ups.retract()
+
+    assert [message.recalled for message in tencent.messages(group, with_recalled=True)] == [True]
+    assert "RETRACTED" in states(world.read(post))

@@ -14,10 +14,10 @@ x-waybill: &waybill
   security_opt: ["no-new-privileges:true"]
 
 x-healthcheck: &healthcheck
-  interval: 5s
-  timeout: 10s
+  interval: 10s
+  timeout: 20s
   retries: 3
-  start_period: 2m
+  start_period: 3m
 
 x-process: &process
   <<: *waybill

@@ -5,7 +5,7 @@ It runs every few seconds, so it imports no more than the one check needs.
 
 import sys
 
-_TIMEOUT_SECONDS = 8
+_TIMEOUT_SECONDS = 15
 
 
 def api(address: str) -> bool:

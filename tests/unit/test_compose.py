@@ -1,0 +1,67 @@
+"""compose.yaml as Docker Compose reads it. No engine is needed."""
+
+import json
+import os
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from approval_svc.settings import Settings as ApprovalSettings
+from community_svc.settings import Settings as CommunitySettings
+from tests.support.settings import settings_from
+from waybill.devstack.accounts import Account, ObjectStore
+from waybill.devstack.programs import install_programs
+
+FILE = Path(__file__).parents[2] / "compose.yaml"
+SECRETS = set(re.findall(r"\$\{(\w*(?:SECRET|PASSWORD)\w*)", FILE.read_text()))
+
+
+@pytest.fixture(scope="module", params=["default secrets", "one's own"])
+def services(request, tmp_path_factory):
+    own = {name: f"own-{name}-{'x' * 32}" for name in SECRETS if request.param == "one's own"}
+    # In another folder, so that the developer's .env is not read.
+    folder = tmp_path_factory.mktemp("compose")
+    compose = install_programs(("docker-compose",)) / "docker-compose"
+    options = ["--file", FILE, "--project-directory", folder, "--profile", "tests"]
+    command = [compose, *options, "config", "--format", "json"]
+    output = subprocess.check_output(command, env={"PATH": os.defpath} | own)
+    return json.loads(output)["services"]
+
+
+def test_nothing_is_published_beyond_the_host(services):
+    ports = [port for service in services.values() for port in service.get("ports", ())]
+
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_whatever_keeps_running_has_a_health_check(services):
+    unchecked = {name for name, service in services.items() if "healthcheck" not in service}
+
+    assert unchecked == {"provision", "community-migrate", "approval-migrate", "tests"}
+
+
+@pytest.mark.parametrize(
+    ("name", "settings_type"), [("community", CommunitySettings), ("approval", ApprovalSettings)]
+)
+def test_a_service_gets_what_is_provisioned_for_it_and_no_other_password(
+    services, name, settings_type
+):
+    provision = services["provision"]["environment"]
+    store = ObjectStore.from_environment(provision)
+    account = Account.named(name, provision.__getitem__)
+    expected = account.environment(provision["WAYBILL_DATABASE_URL"], store)
+    others = [services["postgres"]["environment"]["POSTGRES_PASSWORD"]] + [
+        value
+        for variable, value in provision.items()
+        if re.search("SECRET|PASSWORD", variable) and name.upper() not in variable
+    ]
+
+    for container in (services[name], services[f"{name}-worker"], services[f"{name}-migrate"]):
+        variables = container["environment"]
+        assert expected.items() <= variables.items()
+        assert not [password for password in others if password in str(variables)]
+    settings = settings_from(settings_type, services[f"{name}-worker"]["environment"])
+    allowed = int(services[f"{name}-worker"]["stop_grace_period"].removesuffix("s"))
+    assert allowed > settings.shutdown_grace_seconds

@@ -2,6 +2,7 @@
 
 import random
 import socket
+import weakref
 
 from waybill.devstack.errors import StackError
 
@@ -49,9 +50,22 @@ class Ports:
             return usual
         # Not the module's generator: two stacks under one seed would choose the same ports.
         for port in random.SystemRandom().sample(_SPARE_PORTS, 200):
-            if port not in self._given.values() and _is_free(port):
+            if self._reserve(port):
                 return port
         raise StackError(f"found no free port on {HOST} for {listener}")
+
+    def _reserve(self, port: int) -> bool:
+        """Keep other stacks from choosing the port while its process is not listening."""
+        holder = socket.socket()
+        try:
+            holder.bind((HOST, port))
+        except OSError:
+            holder.close()
+            return False
+        # Set after the bind, this lets a server in and still keeps another holder out.
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        weakref.finalize(self, holder.close)
+        return True
 
 
 def _is_free(port: int) -> bool:

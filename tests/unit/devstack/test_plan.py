@@ -62,6 +62,16 @@ def test_a_taken_port_is_refused_by_number(monkeypatch):
             ports.Ports(any_free=False).port("minio")
 
 
+def test_a_chosen_port_is_kept_from_other_stacks_and_open_to_its_server(monkeypatch):
+    first = ports.Ports(any_free=True)
+    port = first.port("minio")
+    monkeypatch.setattr(ports, "_SPARE_PORTS", [port] * 200)
+
+    with pytest.raises(StackError, match="no free port"):
+        ports.Ports(any_free=True).port("minio")
+    socket.create_server(("127.0.0.1", port)).close()
+
+
 @pytest.mark.parametrize("text", [TEAM, "\ufeff" + TEAM.replace("\n", "\r\n")])
 def test_the_inbox_joins_the_users_channels(tmp_path, text):
     (tmp_path / "mine.toml").write_bytes(text.encode())

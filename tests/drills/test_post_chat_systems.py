@@ -285,6 +285,8 @@ def test_an_error_text_with_nul_and_a_lone_surrogate_does_not_lose_the_outcome(s
     assert club.attempts(post)[-1].detail == "error code 10010"
 
 
+# It waits for twenty starts of a worker.
+@pytest.mark.timeout(1200)
 def test_twenty_kills_between_synapses_acceptance_and_our_receipt_leave_one_message_each(
     stack, synapse, in_room
 ):

@@ -3,6 +3,7 @@
 import struct
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -126,7 +127,7 @@ def _decode_opening(
     for count, packet in enumerate(container.demux([video, *sounds])):
         index = packet.stream.index
         if index == video.index:
-            pictures = pictures or decode(packet)
+            pictures = pictures or _decode_at_once(packet, video, container)
         elif index not in heard:
             if decode(packet):
                 heard.add(index)
@@ -141,3 +142,19 @@ def _decode_opening(
     # A track that has not been reached yet starts late, and is taken on trust.
     usable = (each for each in sounds if each.index in heard or not failures[each.index])
     return pictures[0], next(usable, None)
+
+
+def _decode_at_once(
+    packet: "av.Packet[Any]", video: av.VideoStream, container: InputContainer
+) -> list[av.VideoFrame]:
+    """A decoder holds a key frame back while it decodes the next few, in case one of them is shown
+    first. Told that the stream ends here, it does not."""
+    # In other containers a packet may be half an interlaced frame.
+    stands_alone = packet.is_keyframe and not packet.is_discard and "mov" in container.format.name
+    if (pictures := decode(packet)) or not stands_alone:
+        return pictures
+    with suppress(av.FFmpegError):
+        pictures = video.codec_context.decode(None)
+    video.codec_context.flush_buffers()
+    # If it gave no picture by itself, later frames may still build on it.
+    return pictures or decode(packet)

@@ -5,7 +5,7 @@ import select
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import psycopg
 import sqlalchemy as sa
@@ -20,6 +20,12 @@ T = TypeVar("T")
 
 # Giving up on a statement costs the connection, so each gets at least this long.
 _MIN_STATEMENT_SECONDS = 0.25
+_OUTAGES = (
+    psycopg.OperationalError,
+    psycopg.errors.IdleInTransactionSessionTimeout,
+    # After a failover, the old primary.
+    psycopg.errors.ReadOnlySqlTransaction,
+)
 
 
 def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -> str:
@@ -35,6 +41,8 @@ def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -
         "statement_timeout": milliseconds if timeouts else 0,
         # An open transaction holds back the event feeds of the whole cluster.
         "idle_in_transaction_session_timeout": milliseconds,
+        # Or statements that calls have given up on would go on, and use up max_connections.
+        "client_connection_check_interval": 500,
     }
     flags = " ".join(f"-c {name}={value}" for name, value in options.items())
     defaults: dict[str, Any] = {
@@ -51,6 +59,12 @@ class BoundedConnection(psycopg.Connection[Any]):
     """statement_timeout needs a server that runs. This also gives up on one that does not."""
 
     timeout_seconds = math.inf
+
+    @classmethod
+    def _connect_attempt(cls, conninfo: str, *, timeout: float) -> Self:
+        # connect_timeout cannot be below two seconds, and starts again for each address.
+        seconds = max(deadline.remaining(timeout), _MIN_STATEMENT_SECONDS)
+        return super()._connect_attempt(conninfo, timeout=seconds)
 
     def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
         seconds = max(deadline.remaining(self.timeout_seconds), _MIN_STATEMENT_SECONDS)
@@ -78,13 +92,11 @@ class Database:
             hide_parameters=True,
         )
         sa.event.listen(self._engine, "checkout", _discard_if_closed)
+        sa.event.listen(self._engine, "handle_error", _leave_if_read_only)
 
     def open(self) -> BoundedConnection:
         """A connection outside the pool."""
-        seconds = max(1, int(deadline.remaining(self._timeout)))
-        connection = BoundedConnection.connect(
-            self.conninfo, autocommit=True, connect_timeout=seconds
-        )
+        connection = BoundedConnection.connect(self.conninfo, autocommit=True)
         connection.timeout_seconds = self._timeout
         return connection
 
@@ -106,10 +118,10 @@ class Database:
         try:
             with self._engine.connect() as conn:
                 yield conn
-        except (sa.exc.OperationalError, psycopg.OperationalError) as error:
+        except _OUTAGES as error:
             raise Outage("database") from error
         except sa.exc.DBAPIError as error:
-            if error.connection_invalidated:
+            if error.connection_invalidated or isinstance(error.orig, _OUTAGES):
                 raise Outage("database") from error
             raise
         finally:
@@ -133,6 +145,11 @@ class Database:
 def after_commit(conn: sa.Connection, callback: Callable[[], None]) -> None:
     """Run `callback` if, and after, the `Database.transaction` of `conn` commits."""
     conn.info["after_commit"].append(callback)
+
+
+def _leave_if_read_only(context: sa.engine.ExceptionContext) -> None:
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True
 
 
 def _discard_if_closed(connection: BoundedConnection, *_: object) -> None:

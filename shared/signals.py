@@ -122,29 +122,33 @@ class Signals:
                 conn.exec_driver_sql("SELECT pg_notify(%s, %s)", (self._channel, payload))
 
     def _listen(self, stopping: threading.Event) -> None:
-        try:
-            with self._db.open() as connection:
-                connection.add_notify_handler(lambda notify: self._wake(notify.payload.split()))
-                connection.execute(
-                    psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(self._channel))
-                )
-                # Whatever was signalled while nobody listened.
-                self._wake(list(self._subscribers))
-                self._relay(connection, stopping)
-        except psycopg.OperationalError as error:
-            raise Outage("database") from error
+        def hear(payload: str | None) -> None:
+            self._wake(list(self._subscribers) if payload is None else payload.split())
 
-    def _relay(self, connection: psycopg.Connection, stopping: threading.Event) -> None:
-        poller = select.poll()
-        poller.register(connection.fileno(), select.POLLIN)
-        last_heard = time.monotonic()
-        while not stopping.is_set():
-            if poller.poll(200):
-                connection.pgconn.consume_input()
-                while notify := connection.pgconn.notifies():
-                    self._wake(notify.extra.decode().split())
-                last_heard = time.monotonic()
-            elif time.monotonic() - last_heard > _PING_SECONDS:
-                # Silence is also what a half-open connection sounds like.
-                connection.execute("SELECT")
-                last_heard = time.monotonic()
+        listen(self._db, self._channel, hear, stopping)
+
+
+def listen(
+    db: Database, channel: str, hear: Callable[[str | None], None], stopping: threading.Event
+) -> None:
+    """Pass on a channel's payloads. None comes first: it stands for any that were missed."""
+    try:
+        with db.open() as connection:
+            connection.add_notify_handler(lambda notify: hear(notify.payload))
+            connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))
+            hear(None)
+            poller = select.poll()
+            poller.register(connection.fileno(), select.POLLIN)
+            last_heard = time.monotonic()
+            while not stopping.is_set():
+                if poller.poll(200):
+                    connection.pgconn.consume_input()
+                    while notify := connection.pgconn.notifies():
+                        hear(notify.extra.decode())
+                    last_heard = time.monotonic()
+                elif time.monotonic() - last_heard > _PING_SECONDS:
+                    # Silence is also what a half-open connection sounds like.
+                    connection.execute("SELECT")
+                    last_heard = time.monotonic()
+    except psycopg.OperationalError as error:
+        raise Outage("database") from error

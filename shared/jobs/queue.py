@@ -82,17 +82,22 @@ class JobQueue:
     def defer(
         self, conn: sa.Connection, kind: JobKind, job: Job, at: datetime | None = None
     ) -> None:
-        self._app.configure_task(
+        task = self._app.configure_task(
             kind.name,
             queue=kind.queue,
             schedule_at=at,
             connection=conn.connection.driver_connection,
-        ).defer(
-            tenant_id=job.tenant_id,
-            media_id=str(job.media_id or ""),
-            variant=job.variant,
-            traceparent=tracing.traceparent(),
         )
+        try:
+            task.defer(
+                tenant_id=job.tenant_id,
+                media_id=str(job.media_id or ""),
+                variant=job.variant,
+                traceparent=tracing.traceparent(),
+            )
+        except procrastinate.exceptions.ConnectorException as error:
+            # `Database` tells an outage by the driver's own error.
+            raise (error.__cause__ or error) from None
 
     def defer_once(self, conn: sa.Connection, kind: JobKind, job: Job) -> JobState:
         """Defer the job unless it is queued, running or failed, and return its state.

@@ -1,9 +1,11 @@
 """Runs one queue's jobs in a worker: retries, giving up, and rescue after a crash."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import timedelta
 from typing import Any
@@ -19,6 +21,7 @@ from shared import tracing
 from shared.database import Database
 from shared.duties import Duties
 from shared.errors import Outage
+from shared.jobs.connector import PatientConnector
 from shared.jobs.queue import Job, JobKind, jobs, note
 from shared.logs import fault_name
 from shared.settings import ServiceSettings
@@ -30,9 +33,13 @@ _SECONDS = Histogram(
     "waybill_job_seconds", "Time to run", ["kind"], buckets=(0.05, 0.25, 1, 5, 30, 120, 600, 3600)
 )
 _MAX_BACKOFF_SECONDS = 30
+# For the worker's own queries and its listener.
+_SPARE_THREADS = 6
+# Only tidies up. A worker whose row is removed during an outage loses the jobs that it is running.
+_FORGET_WORKERS_AFTER_SECONDS = 7 * 24 * 3600
 
 # A job is adrift when its worker is gone or silent. It also is when this worker has it on record
-# but is not running it, as when the database went away before the result could be saved.
+# but is not running it, as when the answer to its claim was lost.
 _RESCUE = sa.text("""
     UPDATE procrastinate_jobs SET status = 'todo', attempts = attempts + 1
     WHERE id IN (
@@ -41,12 +48,11 @@ _RESCUE = sa.text("""
         LEFT JOIN procrastinate_workers AS worker ON worker.id = job.worker_id
         WHERE job.status = 'doing' AND job.queue_name = :queue
           AND job.id <> ALL (CAST(:running AS bigint[]))
-          AND (
-            worker.id IS NULL
-            OR worker.last_heartbeat < now() - :lease
-            OR worker.id = :worker_id AND NOT EXISTS (
+          AND CASE WHEN worker.id = :worker_id
+            THEN NOT EXISTS (
                 SELECT FROM procrastinate_events
-                WHERE job_id = job.id AND type = 'started' AND at > now() - :lease))
+                WHERE job_id = job.id AND type = 'started' AND at > now() - :lease)
+            ELSE worker.id IS NULL OR worker.last_heartbeat < now() - :lease END
         FOR UPDATE OF job SKIP LOCKED)
 """)
 
@@ -94,7 +100,7 @@ class JobRunner:
         self._handlers = {kind.name: handler for kind, handler in handlers.items()}
         self._concurrency = concurrency
         self._worker: Worker | None = None
-        self._running: set[int] = set()
+        self._last_outage = -math.inf
 
     def start(self, duties: Duties) -> None:
         name = f"{self._queue} jobs"
@@ -102,25 +108,30 @@ class JobRunner:
         duties.repeat(f"rescue {name}", self.rescue, self._settings.lease_seconds / 6)
 
     def rescue(self) -> int:
+        worker, lease = self._worker, self._settings.lease_seconds
+        # Unlike anything that `_run` could keep, this holds a job until its result is saved.
+        running = list(worker._running_jobs.values()) if worker else []
         parameters = {
             "queue": self._queue,
-            "running": list(self._running),
-            "worker_id": self._worker.worker_id if self._worker else None,
-            "lease": timedelta(seconds=self._settings.lease_seconds),
+            "running": [context.job.id for context in running],
+            "worker_id": worker.worker_id if worker else None,
+            "lease": timedelta(seconds=lease),
         }
-        with self._db.connect() as conn:
-            return conn.execute(_RESCUE, parameters).rowcount
+        try:
+            with self._db.connect() as conn:
+                # An outage silences every worker, so each gets a new lease to be heard in.
+                if time.monotonic() - self._last_outage < lease:
+                    return 0
+                return conn.execute(_RESCUE, parameters).rowcount
+        except Outage:
+            self._last_outage = time.monotonic()
+            raise
 
     async def _work(self, duties: Duties) -> None:
-        """Ends on `stopping`, or when Procrastinate loses the database."""
         settings = self._settings
-        connector = procrastinate.PsycopgConnector(
-            conninfo=self._db.conninfo,
-            min_size=1,
-            max_size=2,
-            timeout=settings.database_timeout_seconds,
-        )
-        app = procrastinate.App(connector=connector)
+        threads = ThreadPoolExecutor(self._concurrency + _SPARE_THREADS, f"{self._queue} job")
+        asyncio.get_running_loop().set_default_executor(threads)
+        app = procrastinate.App(connector=PatientConnector(self._db, duties.stopping))
         for name in self._handlers:
             app.task(name=name, retry=_RerunWhenAsked(), pass_context=True)(self._run)
         self._worker = worker = Worker(
@@ -131,21 +142,13 @@ class JobRunner:
             delete_jobs="successful",
             install_signal_handlers=False,
             update_heartbeat_interval=settings.lease_seconds / 6,
-            stalled_worker_timeout=settings.lease_seconds * 10,
+            stalled_worker_timeout=_FORGET_WORKERS_AFTER_SECONDS,
         )
-        try:
-            with self._db.connect():
-                pass  # Reports an outage as one, before Procrastinate's pool starts backing off.
-            await app.open_async()
-            running = asyncio.create_task(worker.run())
-            while not (await asyncio.wait([running], timeout=0.2))[0]:
-                if duties.stopping.is_set():
-                    worker.stop()
-            await running
-        except procrastinate.exceptions.ConnectorException as error:
-            raise Outage("database") from error
-        finally:
-            await app.close_async()
+        running = asyncio.create_task(worker.run())
+        while not (await asyncio.wait([running], timeout=0.2))[0]:
+            if duties.stopping.is_set():
+                worker.stop()
+        await running
 
     def _run(self, context: procrastinate.JobContext, /, **args: Any) -> None:
         kind, job_id = context.job.task_name, context.job.id
@@ -154,7 +157,6 @@ class JobRunner:
         job = Job(args["tenant_id"], media_id, args["variant"])
         entry = log.bind(job=kind, job_id=job_id, tenant_id=job.tenant_id, media_id=media_id)
         started = time.monotonic()
-        self._running.add(job_id)
         try:
             with tracing.span(f"job {kind}", args.get("traceparent")):
                 self._handlers[kind](job)
@@ -169,7 +171,6 @@ class JobRunner:
             _RUNS.labels(kind, "ok").inc()
             entry.info("job ended", result="ok")
         finally:
-            self._running.discard(job_id)
             _SECONDS.labels(kind).observe(time.monotonic() - started)
 
     def _judge(self, error: Exception, job_id: int, attempts: int, failures: int) -> Exception:

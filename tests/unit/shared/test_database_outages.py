@@ -1,0 +1,74 @@
+"""A database that is silent, stuck or demoted costs a call its deadline and no more.
+
+The database's own timeout is an hour here, so a wait that ignored the deadline would not end.
+"""
+
+from contextlib import closing
+from urllib.parse import urlsplit
+
+import psycopg
+import pytest
+
+from community_svc import wiring
+from shared import deadline
+from shared.database import Database
+from shared.errors import Outage
+from tests.support.community_world import community_settings
+from tests.support.tcp_proxy import TcpProxy
+from tests.support.waiting import eventually
+
+WRITE = "UPDATE media_feed SET cursor = cursor"
+
+
+@pytest.fixture(scope="module")
+def migrated(servers):
+    own = servers.fresh()
+    wiring.migrate(community_settings(own))
+    return own
+
+
+@pytest.fixture
+def proxy(migrated):
+    with TcpProxy(urlsplit(migrated.database_url).port) as running:
+        yield running
+
+
+@pytest.fixture
+def db(migrated, proxy):
+    url = proxy.in_place_of_upstream(migrated.environment("community")["WAYBILL_DATABASE_URL"])
+    settings = community_settings(migrated, database_url=url, database_timeout_seconds=3600)
+    with closing(Database(settings, "community")) as database:
+        write(database)
+        yield database
+
+
+def write(db, seconds=60):
+    with deadline.within(seconds), db.transaction() as conn:
+        return conn.exec_driver_sql(WRITE).rowcount
+
+
+def test_a_silent_server_is_given_up_on_old_and_new_connections(db, proxy):
+    with proxy.silent():
+        for _ in range(2):
+            with pytest.raises(Outage):
+                write(db, seconds=0.3)
+    assert write(db) == 1
+
+
+def test_a_statement_that_was_given_up_does_not_keep_its_server_process(migrated, db):
+    waiting = (
+        "SELECT FROM pg_locks WHERE relation = 'community.media_feed'::regclass AND NOT granted"
+    )
+    with psycopg.connect(migrated.database_url) as blocker:
+        blocker.execute("LOCK community.media_feed")
+        with pytest.raises(Outage):
+            write(db, seconds=0.3)
+        eventually(lambda: not blocker.execute(waiting).rowcount)
+
+
+def test_a_primary_that_has_become_read_only_is_an_outage_and_is_left(db):
+    with db.connect() as conn:
+        conn.exec_driver_sql("SET default_transaction_read_only = on")
+    with pytest.raises(Outage):
+        write(db)
+    assert write(db) == 1

@@ -6,6 +6,7 @@ It wraps the servicer because grpcio-testing runs no interceptors.
 import threading
 import time
 from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -18,7 +19,7 @@ from grpc_status import rpc_status
 from prometheus_client import Counter, Histogram
 
 from shared import deadline, tracing
-from shared.auth import Authenticator, Role
+from shared.auth import Authenticator, Caller, Role
 from shared.errors import ApiError, ErrorReason, InvalidArgument, Outage
 from shared.fields import MAX_NAME_LENGTH, unstorable
 from shared.settings import ServiceSettings
@@ -28,6 +29,8 @@ log = structlog.get_logger()
 _CALLS = Counter("waybill_rpcs", "Calls by result: OK or the reason", ["service", "rpc", "result"])
 _SECONDS = Histogram("waybill_rpc_seconds", "Time to answer, with any wait", ["service", "rpc"])
 _LOGGED_IDS = ("operation_id", "post_id", "media_id")
+# What a gRPC client accepts unless it is told otherwise.
+_MAX_REPLY_BYTES = 4 * 2**20
 
 RoleTable = Mapping[str, Collection[Role]]
 
@@ -54,6 +57,8 @@ class _Gate:
         service, rpc = method.containing_service.name, method.name
         empty_response = GetMessageClass(method.output_type)
         seconds = _SECONDS.labels(service, rpc)
+        if "page_size" in method.input_type.fields_by_name:
+            handler = partial(_page_that_fits, handler)
 
         def call(request: Message, context: grpc.ServicerContext) -> Message:
             started = time.monotonic()
@@ -97,6 +102,16 @@ class _Gate:
             return handler(request, caller)
         finally:
             self._slots.release()
+
+
+def _page_that_fits(handler: Callable[..., Message], request: Any, caller: Caller) -> Message:
+    """A full page of long texts could be too large for its caller, who then gets a shorter one."""
+    while (reply := handler(request, caller)).ByteSize() > _MAX_REPLY_BYTES:
+        items = max(len(value) for field, value in reply.ListFields() if field.is_repeated)
+        if items < 2:
+            break
+        request.page_size = items // 2
+    return reply
 
 
 def _ids(message: object) -> dict[str, str]:

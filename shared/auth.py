@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
+from functools import lru_cache
 from typing import Annotated, Any
 
 import jwt
@@ -26,6 +27,9 @@ _JWKS_FRESH_SECONDS = 60
 _JWKS_USABLE_SECONDS = 3600
 # Anyone can name an unknown key, and must not be able to flood the key server that way.
 _JWKS_PAUSE_SECONDS = 2
+_REMEMBERED_TOKENS = 1024
+
+_Key = str | jwt.PyJWK
 
 
 class Role(StrEnum):
@@ -70,6 +74,7 @@ class _Claims(BaseModel):
     sub: Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
     tenant: Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00]*$")]
     roles: list[str]
+    exp: float
 
 
 class KeySet:
@@ -127,6 +132,9 @@ class Authenticator:
             raise StartupError("WAYBILL_SERVICE_SECRET: must differ from WAYBILL_JWT_SECRET")
         self._settings = settings
         self._jwks = KeySet(settings.jwks_url) if settings.jwks_url else None
+        # A token serves many calls. It is verified once for each key, and a refusal is not kept.
+        self._decode = lru_cache(_REMEMBERED_TOKENS)(_decode)
+        self._read_header = lru_cache(_read_header)
 
     def authenticate(self, authorization: str) -> Caller:
         scheme, _, token = authorization.partition(" ")
@@ -143,24 +151,30 @@ class Authenticator:
             ) from None
 
     def _verify(self, token: str) -> Caller:
-        header = jwt.get_unverified_header(token)
+        header = self._read_header(token.partition(".")[0])
         # The key decides the role: whoever holds a backend's key cannot become the service.
         if header.get("kid") == _SERVICE_KEY_ID and self._settings.service_secret:
             secret = self._settings.service_secret.get_secret_value()
-            claims = _decode(token, secret, "HS256", issuer=None)
+            claims = self._live_claims(token, secret, "HS256", issuer=None)
             return Caller(claims.tenant, claims.sub, frozenset({Role.SERVICE}))
         key, algorithm = self._key_for(header)
-        claims = _decode(token, key, algorithm, self._settings.jwt_issuer)
+        claims = self._live_claims(token, key, algorithm, self._settings.jwt_issuer)
         roles = frozenset(role for role in _ROLES_OF_PEOPLE if role in claims.roles)
         return Caller(claims.tenant, claims.sub, roles)
 
-    def _key_for(self, header: dict[str, Any]) -> tuple[Any, str]:
+    def _live_claims(self, token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
+        claims = self._decode(token, key, algorithm, issuer)
+        if claims.exp <= time.time():
+            raise jwt.ExpiredSignatureError
+        return claims
+
+    def _key_for(self, header: dict[str, Any]) -> tuple[_Key, str]:
         if header.get("alg") == "HS256":
             if self._settings.jwt_secret:
                 return self._settings.jwt_secret.get_secret_value(), "HS256"
         elif self._jwks:
             key = self._jwks.get(header.get("kid", ""))
-            return key.key, key.algorithm_name
+            return key, key.algorithm_name
         raise jwt.InvalidAlgorithmError
 
 
@@ -175,7 +189,11 @@ def mint_service_token(secret: str, actor_id: str, tenant_id: str) -> str:
     return jwt.encode(claims, secret, "HS256", headers={"kid": _SERVICE_KEY_ID})
 
 
-def _decode(token: str, key: Any, algorithm: str, issuer: str | None) -> _Claims:
+def _read_header(segment: str) -> dict[str, Any]:
+    return jwt.get_unverified_header(f"{segment}..")
+
+
+def _decode(token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
     # A token minted a moment ago on a machine whose clock runs ahead is still good.
     options: jwt.types.Options = {"require": ["exp"], "verify_iat": False}
     payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)

@@ -33,6 +33,10 @@ def exporting(service_name: str) -> Iterator[None]:
 
 @contextmanager
 def span(name: str, traceparent: object = None, **attributes: str | int) -> Iterator[trace.Span]:
+    if not traceparent and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        # Nothing is exported and there is no trace to pass on.
+        yield trace.INVALID_SPAN
+        return
     parent = _propagator.extract({"traceparent": traceparent}) if traceparent else None
     # An exception's text can hold a caption or a URL.
     with _tracer.start_as_current_span(

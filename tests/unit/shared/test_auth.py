@@ -171,3 +171,24 @@ def test_a_key_server_that_hangs_holds_up_only_the_call_that_asked_it(server, ke
         assert not asking.done()
         released.set()
         assert asking.result().key_id == KEY.id
+
+
+def test_a_token_that_was_accepted_is_refused_once_it_has_expired(monkeypatch):
+    payload, verifier = claims("member"), authenticator()
+    header = f"Bearer {jwt.encode(payload, SECRET)}"
+    verifier.authenticate(header)
+
+    monkeypatch.setattr("time.time", lambda: payload["exp"])
+    with pytest.raises(ApiError, match="expired"):
+        verifier.authenticate(header)
+
+
+def test_a_token_that_was_accepted_is_refused_once_its_key_is_replaced(server, keys, clock):
+    verifier, header = authenticator(), f"Bearer {KEY.token('member')}"
+    verifier._jwks = keys
+    verifier.authenticate(header)
+
+    server.publish(SigningKey(KEY.id, "RS256"))
+    clock.now = 61
+    with pytest.raises(ApiError, match="not valid"):
+        verifier.authenticate(header)

@@ -31,7 +31,7 @@ _END_IF_OPEN = sa.text("""
     WHERE (attempts.post_id, attempts.attempt) = (new.post_id, new.attempt)
       AND attempts.post_id = ANY (:post_ids) AND attempts.end_time IS NULL
     RETURNING attempts.post_id, attempts.attempt
-""")
+""").columns(attempts.c.post_id, attempts.c.attempt)
 
 
 class Ended(NamedTuple):

@@ -9,6 +9,18 @@ from community_svc import ledger
 from community_svc.states import Post
 from community_svc.tables import posts
 
+
+class Due(NamedTuple):
+    post: Post
+    # The community as it now is.
+    channel: str
+    destination: str
+    post_url_template: str
+    serial: int
+    now: datetime
+    poster_key: str | None
+
+
 _IS_DUE = """
     post.channel = :channel
     AND (post.tenant_id, post.community_id) = (turn.tenant_id, turn.community_id)
@@ -18,6 +30,7 @@ _IS_DUE = """
 """
 # `backlog` hops through the index from one community to the next, however long their queues are.
 # Those with something due are drawn at random and share the slots, so that none can starve another.
+# With every column listed in order, SQLAlchemy works out the rows' layout once, not on each call.
 _LOCK_DUE = sa.text(f"""
     WITH RECURSIVE backlog (tenant_id, community_id) AS (
         SELECT '', ''
@@ -47,18 +60,7 @@ _LOCK_DUE = sa.text(f"""
         ORDER BY post.next_attempt_time LIMIT :slots / greatest((SELECT count(*) FROM turns), 1)
         FOR NO KEY UPDATE SKIP LOCKED
     ) AS due
-""").columns(**{column.name: column.type for column in posts.c})
-
-
-class Due(NamedTuple):
-    post: Post
-    # The community as it now is.
-    channel: str
-    destination: str
-    post_url_template: str
-    serial: int
-    now: datetime
-    poster_key: str | None
+""").columns(*posts.c, *(sa.column(f"due_{name}") for name in Due._fields[1:]))
 
 
 def lock_due(conn: sa.Connection, channel: str, slots: int, needs_poster: bool) -> list[Due]:

@@ -40,15 +40,16 @@ class Lane:
                 if not stopping or self._unsaved:
                     self._wake.wait(self._idle_seconds)
 
-    def _fill_slots(self) -> int:
+    def _fill_slots(self) -> bool:
+        """Whether to look again at once: communities that shared the slots may have left some."""
         if not (slots := self._channel.concurrency - len(self._unsaved)):
-            return 0
+            return False
         claimed = self._sender.claim(slots)
         for entry in claimed:
             send = self._pool.submit(self._sender.perform, entry)
             self._unsaved.add(send)
             send.add_done_callback(lambda _: self._wake.set())
-        return len(claimed)
+        return len(claimed) > 1
 
     def _record(self) -> None:
         done = {send for send in self._unsaved if send.done()}

@@ -14,6 +14,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 import structlog
+from minio.error import S3Error
 from prometheus_client import Counter
 from sqlalchemy.dialects.postgresql import TSVECTOR
 
@@ -150,7 +151,7 @@ class Reconciler:
             room = size - batch.examined
             if area:
                 prefix = folder(area, tenant_id)
-                keys = list(islice(self._store.keys(prefix, after and prefix + after), room))
+                keys = self._keys(prefix, after, room)
                 batch.findings += self._orphans(tenant_id, keys, repair, finish_purges)
                 names = [key.removeprefix(prefix) for key in keys]
             else:
@@ -167,6 +168,15 @@ class Reconciler:
             _FINDINGS.labels(finding.kind, str(finding.repaired).lower()).inc()
             log.warning("reconcile found a fault", tenant_id=tenant_id, **finding._asdict())
         return batch
+
+    def _keys(self, prefix: str, after: str, limit: int) -> list[str]:
+        try:
+            return list(islice(self._store.keys(prefix, after and prefix + after), limit))
+        except S3Error as error:
+            # A name that the store refuses, such as "..", is none that it has listed.
+            if after and error.response.status == 400:
+                raise InvalidArgument(("page_token", "must come from a reply")) from None
+            raise
 
     def _rows(self, tenant_id: str, after: str, limit: int) -> list[MediaRow]:
         query = sa.select(*COLUMNS).where(media.c.tenant_id == tenant_id)

@@ -1,0 +1,177 @@
+"""One tenant of the MediaApproval service as its contract describes it, in memory."""
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from tests.unit.models.specification import Model, require
+
+STAFF = "reviewer librarian tagger"
+
+
+@dataclass
+class Media:
+    id: str
+    uploader: str
+    collection: str
+    title: str
+    tags: list
+    state: str = ""
+    version: int = 0
+    # None until its part is sent.
+    is_photo: bool | None = None
+    failure: str = ""
+    reviewer: str = ""
+    claim_lapsed: bool = False
+    note: str = ""
+    purged: bool = False
+    trail: list = field(default_factory=list)
+
+    def record(self, event, actor, state=None, *, bump=True):
+        old, self.state = self.state, state or self.state
+        self.version += bump
+        self.trail.append((event, actor, old, self.state, self.version))
+        return self
+
+    def fail(self, reason):
+        self.failure = reason
+        self.record("FAILED", "", "FAILED")
+
+    def visible_to(self, who):
+        return self.state != "DELETED" and (
+            who.has(STAFF)
+            or (who.has("member") and who.name == self.uploader)
+            or (who.has("viewer") and self.state == "APPROVED")
+        )
+
+    def as_shown_to(self, who):
+        shown = {"media_id": self.id, "state": self.state, "version": self.version}
+        shown |= {"uploader_id": self.uploader, "reviewer_id": self.reviewer}
+        if self.state == "DELETED":
+            return shown | {"title": "", "tags": [], "review_note": "", "poster.url": ""}
+        shown |= {"title": self.title, "tags": self.tags, "review_note": self.note}
+        return shown | {"collection": self.collection, "failure_reason": self.failure}
+
+
+class ApprovalModel(Model):
+    ROLES: ClassVar = {
+        "CreateUpload": "member",
+        "CompleteUpload": "member",
+        "GetMedia": f"member viewer {STAFF}",
+        "StartReview": "reviewer",
+        "ClaimNextReview": "reviewer",
+        "ReviewMedia": "reviewer",
+        "UpdateMedia": STAFF,
+        "DownloadMedia": "viewer librarian",
+        "DeleteMedia": "member librarian",
+    }
+
+    def __init__(self):
+        super().__init__()
+        self.media = {}
+
+    def having(self, *states):
+        return [media for media in self.media.values() if media.state in states]
+
+    def CreateUpload(self, who, collection, title, tags, size_bytes):
+        media = self.media[self.created_id] = Media(
+            self.created_id, who.name, collection, title, tags
+        )
+        return media.record("UPLOAD_CREATED", who.name, "UPLOADING")
+
+    def CompleteUpload(self, who, media_id):
+        media = self.GetMedia(who, media_id)
+        require(media.uploader == who.name, "MEDIA_NOT_FOUND")
+        require(media.failure != "UPLOAD_EXPIRED", "INVALID_TRANSITION", state="FAILED")
+        if media.state == "UPLOADING":
+            require(media.is_photo is not None, "UPLOAD_INCOMPLETE", missing_parts=1)
+            media.record("UPLOAD_COMPLETED", who.name, "UPLOADED")
+        return media
+
+    def GetMedia(self, who, media_id):
+        require(self.media[media_id].visible_to(who), "MEDIA_NOT_FOUND")
+        return self.media[media_id]
+
+    def StartReview(self, who, media_id, expected_version):
+        media = self.GetMedia(who, media_id)
+        if (media.state, media.reviewer) == ("IN_REVIEW", who.name):
+            media.claim_lapsed = False
+            return media
+        _check(media, expected_version, "IN_REVIEW", "READY")
+        require(_is_unclaimed(media), "REVIEW_CLAIMED", reviewer_id=media.reviewer)
+        return _claim(media, who)
+
+    def ClaimNextReview(self, who, collection):
+        for media in self.media.values():
+            if _is_unclaimed(media) and collection in ("", media.collection):
+                return _claim(media, who)
+        return None
+
+    def ReviewMedia(self, who, media_id, expected_version, decision, note):
+        media = self.GetMedia(who, media_id)
+        _check(media, expected_version, "IN_REVIEW")
+        require(media.reviewer == who.name, "REVIEW_CLAIMED", reviewer_id=media.reviewer)
+        media.note = note
+        verdict = "APPROVED" if decision.endswith("APPROVE") else "REJECTED"
+        return media.record(verdict, who.name, verdict)
+
+    def UpdateMedia(self, who, media_id, expected_version, update_mask, **values):
+        media = self.GetMedia(who, media_id)
+        _check(media, expected_version)
+        vars(media).update({name: values[name] for name in update_mask["paths"]})
+        return media.record("UPDATED", who.name)
+
+    def DownloadMedia(self, who, media_id, rendition):
+        """Of the original."""
+        require(who.has("librarian"), "PERMISSION_DENIED")
+        media = self.GetMedia(who, media_id)
+        require(media.state == "APPROVED", "NOT_DOWNLOADABLE", state=media.state)
+        return media.record("DOWNLOADED", who.name, bump=False)
+
+    def DeleteMedia(self, who, media_id, expected_version):
+        media = self.GetMedia(who, media_id)
+        require(who.has("librarian") or who.name == media.uploader, "PERMISSION_DENIED")
+        _check(media, expected_version)
+        return media.record("DELETED", who.name, "DELETED")
+
+    def listed_for(self, who):
+        newest_first = reversed(self.media.values())
+        return [
+            media
+            for media in newest_first
+            if media.visible_to(who) and (who.has(STAFF) or who.name == media.uploader)
+        ]
+
+    def found_by(self, word):
+        approved = self.having("APPROVED")
+        return {media.id for media in approved if word in [*media.title.split(), *media.tags]}
+
+    def inspect(self, media):
+        if media.state == "UPLOADED" and media.is_photo:
+            media.record("INSPECTED", "", "READY")
+        elif media.state == "UPLOADED":
+            media.fail("UNSUPPORTED_FORMAT")
+
+    def pass_every_deadline_of(self, media):
+        if media.state == "UPLOADING":
+            media.fail("UPLOAD_EXPIRED")
+        elif media.state == "IN_REVIEW":
+            media.claim_lapsed = True
+        elif media.state == "DELETED" and not media.purged:
+            media.purged = True
+            media.record("PURGED", "", bump=False)
+
+
+def _check(media, expected_version, *states):
+    current = {"current_version": media.version, "state": media.state}
+    require(expected_version == media.version, "VERSION_CONFLICT", **current)
+    allowed = {"state": media.state, "allowed_states": ",".join(states)}
+    require(not states or media.state in states, "INVALID_TRANSITION", **allowed)
+
+
+def _is_unclaimed(media):
+    return media.state == "READY" or (media.state == "IN_REVIEW" and media.claim_lapsed)
+
+
+def _claim(media, who):
+    media.reviewer, media.claim_lapsed = who.name, False
+    return media.record("REVIEW_STARTED", who.name, "IN_REVIEW")

@@ -22,9 +22,9 @@ _HLG = "color_primaries=bt2020:color_trc=arib-std-b67:colorspace=bt2020nc"
 _X265 = "-c:v libx265 -preset ultrafast -tag:v hvc1 -x265-params log-level=none"
 # Each format's colours and encoder.
 _FORMATS = {
-    "h264": (_BT709, "-pix_fmt yuv420p -c:v libx264 -preset veryfast -b:v 16M"),
-    "hevc": (_BT709, f"-pix_fmt yuv420p {_X265} -b:v 8M"),
-    "hdr": (_HLG, f"-pix_fmt yuv420p10le {_X265} -b:v 10M"),
+    "h264": (_BT709, "-pix_fmt yuv420p -c:v libx264 -preset veryfast -b:v 16M -maxrate 16M"),
+    "hevc": (_BT709, f"-pix_fmt yuv420p {_X265} -b:v 8M -maxrate 8M"),
+    "hdr": (_HLG, f"-pix_fmt yuv420p10le {_X265} -b:v 10M -maxrate 10M"),
 }
 
 
@@ -68,7 +68,7 @@ def _shot(format):
         lambda target: ffmpeg(
             *("-i", still, "-f", "lavfi", "-i", "anoisesrc=color=pink:seed=1"),
             *("-vf", f"scale=2560:-2,format=yuv420p,{pan},noise=c0s=4:c0f=t,setparams={colours}"),
-            *("-t", _SHOT_SECONDS, "-g", 30, *encoder.split()),
+            *("-t", _SHOT_SECONDS, "-g", 30, "-bufsize", "4M", *encoder.split()),
             *("-c:a", "aac", "-ac", 2, "-b:a", "128k", target),
         ),
     )

@@ -53,7 +53,7 @@ class Service:
         except ConfigError as error:
             raise StartupError(str(error)) from None
         self.settings = settings
-        self.db = db = Database(settings, SCHEMA)
+        self.db = db = Database(settings, SCHEMA, always_by_index=True)
         self.signals = signals = Signals(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)

@@ -2,9 +2,8 @@
 
 import math
 import select
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import Any, Self, TypeVar
 
 import psycopg
@@ -15,6 +14,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from shared import deadline, events
 from shared.errors import Outage, StartupError
 from shared.settings import ServiceSettings
+from shared.slots import Slots
 
 T = TypeVar("T")
 
@@ -77,12 +77,24 @@ class BoundedConnection(psycopg.Connection[Any]):
 
 
 class Database:
-    def __init__(self, settings: ServiceSettings, schema: str, pool_size: int = 0) -> None:
+    """`always_by_index` is for a service that reads no large table whole. Postgres keeps a prepared
+    statement's plan until the next ANALYZE, and a scan that suited a tiny table slows a burst.
+    """
+
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        schema: str,
+        pool_size: int = 0,
+        *,
+        always_by_index: bool = False,
+    ) -> None:
+        self._always_by_index = always_by_index
         self.conninfo = conninfo(settings, schema)
         self._timeout = settings.database_timeout_seconds
         pool_size = pool_size or settings.database_pool_size
         # The pool's own timeout is fixed; this one can follow each call's deadline.
-        self._slots = threading.Semaphore(pool_size)
+        self._slots = Slots(pool_size)
         self._engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._open_pooled,
@@ -104,6 +116,8 @@ class Database:
         connection = self.open()
         try:
             events.enter_epoch(connection)
+            if self._always_by_index:
+                connection.execute("SET enable_seqscan = off")
         except BaseException:
             connection.close()
             raise
@@ -112,12 +126,29 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:
         """Each statement commits by itself, in one round trip."""
+        with self._slot(), self._engine.connect() as conn:
+            yield conn
+
+    def fetch_one(self, statement: str, parameters: Mapping[str, object]) -> Any:
+        """One statement that commits by itself, in the driver's own syntax, and its first row.
+
+        For the hottest paths: it spares the work that SQLAlchemy does around each statement.
+        """
+        with self._slot(), closing(self._engine.raw_connection()) as pooled:
+            try:
+                assert pooled.driver_connection
+                return pooled.driver_connection.execute(statement, parameters).fetchone()
+            except _OUTAGES:
+                pooled.invalidate()
+                raise
+
+    @contextmanager
+    def _slot(self) -> Iterator[None]:
         seconds = deadline.remaining(self._timeout)
         if not seconds or not self._slots.acquire(timeout=seconds):
             raise Outage("database")
         try:
-            with self._engine.connect() as conn:
-                yield conn
+            yield
         except _OUTAGES as error:
             raise Outage("database") from error
         except sa.exc.DBAPIError as error:

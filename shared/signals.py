@@ -116,10 +116,12 @@ class Signals:
         time.sleep(max(0, self._next_notify - now))
         with self._lock:
             keys, self._unsent = list(self._unsent), set()
-        with self._db.connect() as conn:
-            for start in range(0, len(keys), _KEYS_PER_NOTIFY):
-                payload = " ".join(keys[start : start + _KEYS_PER_NOTIFY])
-                conn.exec_driver_sql("SELECT pg_notify(%s, %s)", (self._channel, payload))
+        for start in range(0, len(keys), _KEYS_PER_NOTIFY):
+            payload = " ".join(keys[start : start + _KEYS_PER_NOTIFY])
+            self._db.fetch_one(
+                "SELECT pg_notify(%(channel)s, %(payload)s)",
+                {"channel": self._channel, "payload": payload},
+            )
 
     def _listen(self, stopping: threading.Event) -> None:
         def hear(payload: str | None) -> None:

@@ -166,3 +166,21 @@ def test_a_wait_that_runs_out_answers_with_the_state_inside_the_deadline(world):
     post = world.post()
     reply = world.author.GetPost(post_id=post.post_id, wait=timedelta(seconds=30), timeout=3)
     assert delivery(reply.post) == "QUEUED"
+
+
+def test_a_post_saved_in_one_statement_is_answered_as_it_is_stored(world):
+    media_id = world.post().media_id
+    for fields in ({}, {"alt_text": ""}):
+        post = world.post(media_id=media_id, **fields)
+        assert post == world.read(post)
+    assert world.send() == 2
+
+
+def test_media_that_was_posted_before_is_still_checked_against_its_state_and_its_owner(world):
+    media_id = world.post().media_id
+    with refused("UNAVAILABLE"):  # Only the approval service could say yes.
+        world.member.SubmitPost(**world.submission(media_id=media_id))
+    world.community("gated", require_approval=True)
+    assert content(world.post(community_id="gated", media_id=media_id)) == "PENDING_APPROVAL"
+    world.sql("UPDATE media_states SET state = 'REJECTED' WHERE media_id = :id", id=media_id)
+    assert world.post(media_id=media_id).block_reason == pb.BLOCK_REASON_MEDIA_REJECTED

@@ -38,11 +38,15 @@ def serving(
 ) -> Iterator[None]:
     """Serve during the block. At its end, calls under way get the grace period to finish."""
     threads = ThreadPoolExecutor(settings.max_concurrent_calls + _SPARE_THREADS, "rpc")
+    queue = settings.max_concurrent_calls * _QUEUE_FACTOR
     server = grpc.server(
         threads,
-        maximum_concurrent_rpcs=settings.max_concurrent_calls * _QUEUE_FACTOR,
+        maximum_concurrent_rpcs=queue,
         options=[
             ("grpc.max_receive_message_length", settings.max_request_bytes),
+            # By default gRPC cancels calls at random once 1,000 wait for Python to take them.
+            ("grpc.server.max_pending_requests", max(queue, 1000)),
+            ("grpc.server.max_pending_requests_hard_limit", max(queue, 1000)),
             # Otherwise a second server would share the port without a word.
             ("grpc.so_reuseport", 0),
             ("grpc.keepalive_permit_without_calls", 1),

@@ -20,7 +20,7 @@ from shared.auth import Caller, Role
 from shared.database import Database
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
-from shared.paging import Row
+from shared.rows import Row
 from shared.signals import Signals
 
 # COLUMNS of one media. Its `now` is the database's time, by which every expiry is judged.

@@ -13,7 +13,8 @@ from approval_svc.tables import media, media_events
 from shared import events
 from shared.auth import Caller
 from shared.database import Database
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 
 EVENTS = events.EventLog(media_events, "media_id")
 _FACTS = ("media_id", "uploader_id", "kind", "size_bytes", "width", "height", "duration")

@@ -23,7 +23,8 @@ from shared.database import Database
 from shared.enums import WireEnum
 from shared.errors import ApiError, ErrorReason, InvalidArgument, invalid_transition
 from shared.idempotency import Operation
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 
 RETRYABLE = frozenset({DeliveryState.FAILED, DeliveryState.UNKNOWN})
 _NEEDS_NO_RETRY = frozenset({DeliveryState.SENT, DeliveryState.QUEUED})

@@ -28,7 +28,8 @@ from shared.database import Database
 from shared.errors import ErrorReason, InvalidArgument, not_found
 from shared.idempotency import Operation
 from shared.jobs.queue import Job, JobKind, JobQueue
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 
 # Applies a community's new terms to the posts that it already has.
 APPLY_TERMS = JobKind("apply_community_terms", queue="quick")

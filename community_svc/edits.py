@@ -27,7 +27,8 @@ from shared import idempotency
 from shared.auth import Caller, Role
 from shared.database import Database
 from shared.idempotency import Operation
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 from shared.versioning import require_version
 
 

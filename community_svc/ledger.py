@@ -12,7 +12,7 @@ from community_svc.outbox.rules import Policy
 from community_svc.states import DeliveryState, Post, PostEventType, RetractionState
 from community_svc.tables import posts, retractions
 from shared import events
-from shared.paging import Row
+from shared.rows import Row
 from shared.signals import Signals
 
 _CHUNK = 200

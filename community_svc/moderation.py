@@ -18,7 +18,8 @@ from shared.database import Database
 from shared.enums import WireEnum
 from shared.errors import invalid_transition
 from shared.idempotency import Operation
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 from shared.versioning import require_version
 
 

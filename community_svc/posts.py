@@ -31,7 +31,8 @@ from shared.auth import Caller, Role
 from shared.database import Database
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
-from shared.paging import Page, PageRequest, Row, paginate
+from shared.paging import Page, PageRequest, paginate
+from shared.rows import Row
 from shared.signals import Signals
 
 # The columns of a new post that only the database can fill. `_Facts.fill_in` does the same.

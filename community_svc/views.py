@@ -1,8 +1,7 @@
 """Rows as protobuf messages, showing each caller only what is theirs to see."""
 
 from datetime import timedelta
-from typing import Any, TypeVar
-from uuid import UUID
+from typing import TypeVar
 
 from google.protobuf.message import Message
 
@@ -11,8 +10,8 @@ from community_svc.attachments.media_table import Media
 from community_svc.receipts import receipt_for
 from community_svc.states import AttemptOutcome, DeliveryState, Post
 from shared.auth import Caller
-from shared.enums import WireEnum, wire
-from shared.paging import Row
+from shared.enums import wire
+from shared.rows import Row, as_fields
 from shared.storage import Signer
 from waybill.v1 import community_post_pb2 as pb
 
@@ -21,13 +20,7 @@ M = TypeVar("M", bound=Message)
 
 def message_of(message_type: type[M], row: Row) -> M:
     """For a message whose fields are all columns of the same name."""
-    fields: dict[str, Any] = {}
-    for name in message_type.DESCRIPTOR.fields_by_name:
-        value = row._mapping[name]
-        if isinstance(value, WireEnum):
-            value = value.wire
-        fields[name] = str(value) if isinstance(value, UUID) else value
-    return message_type(**fields)
+    return message_type(**as_fields(row, *message_type.DESCRIPTOR.fields_by_name))
 
 
 def attempt(row: Row) -> pb.AnnouncementAttempt:

@@ -16,10 +16,10 @@ from minio.error import S3Error
 
 from community_svc import ledger
 from community_svc.attachments import media_table
-from community_svc.channels import Announcement, Envelope, Poster, Refused, Uncertain
-from community_svc.communities import post_url
+from community_svc.channels import Envelope, Poster, Refused, Uncertain
 from community_svc.ledger import Change
 from community_svc.outbox import attempt_log, rules
+from community_svc.outbox.sender import announcement_of
 from community_svc.settings import Settings
 from community_svc.states import DeliveryReason, DeliveryState, Post, PostEventType
 from community_svc.tables import SCHEMA, communities, posts
@@ -104,19 +104,7 @@ def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
         # The bucket may be of another time than the database.
         with suppress(S3Error):
             poster = Poster(service.copies.read(poster_key))
-    announcement = Announcement(
-        post_id=post.post_id,
-        revision=post.revision,
-        community_id=post.community_id,
-        destination=post.destination,
-        author_id=post.author_id,
-        text=post.text,
-        alt_text=post.alt_text,
-        post_url=post_url(community.post_url_template, post.community_id, post.post_id),
-        create_time=post.create_time,
-        serial=community.serial,
-        poster=poster,
-    )
+    announcement = announcement_of(post, community.post_url_template, community.serial, poster)
     return post, channel.adapter.prepare(announcement)
 
 

@@ -15,7 +15,8 @@ import sqlalchemy as sa
 
 from shared.columns import NAMING, required, time_now
 from shared.errors import ApiError, ErrorReason
-from shared.paging import Page, PageRequest, Row, TokenInt
+from shared.paging import Page, PageRequest, TokenInt
+from shared.rows import Row
 
 # The signal that events have been committed.
 SIGNAL = "events"

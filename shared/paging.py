@@ -12,9 +12,9 @@ from pydantic import AwareDatetime, Field, FiniteFloat, TypeAdapter
 from pydantic_core import to_json
 
 from shared.errors import InvalidArgument
+from shared.rows import Row
 
 T = TypeVar("T")
-Row = sa.Row[*tuple[Any, ...]]
 
 # A token comes from outside: these types admit only values that Postgres will take.
 TokenInt = Annotated[int, Field(ge=0, lt=2**63)]

@@ -20,7 +20,7 @@ from community_svc.outbox.rules import Policy
 from community_svc.states import DeliveryState, Post, PostEventType, RetractionState
 from community_svc.tables import destination_pauses, posts, retractions
 from shared.database import Database
-from shared.paging import Row
+from shared.rows import Row
 
 log = structlog.get_logger()
 

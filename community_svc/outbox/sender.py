@@ -156,19 +156,8 @@ class Sender:
             envelope = Envelope(rules.label_of(post), post.message_body.encode())
             allowed = post.risk_accepted_by or adapter.can_deduplicate(envelope.label)
             return envelope if allowed else None
-        announcement = Announcement(
-            post_id=post.post_id,
-            revision=post.revision,
-            community_id=post.community_id,
-            destination=post.destination,
-            author_id=post.author_id,
-            text=post.text,
-            alt_text=post.alt_text,
-            post_url=post_url(due.post_url_template, post.community_id, post.post_id),
-            create_time=post.create_time,
-            serial=due.serial,
-            poster=Poster(self.read_poster(due.poster_key)) if due.poster_key else None,
-        )
+        poster = Poster(self.read_poster(due.poster_key)) if due.poster_key else None
+        announcement = announcement_of(post, due.post_url_template, due.serial, poster)
         try:
             return adapter.prepare(announcement)
         except Exception as error:
@@ -211,6 +200,24 @@ class Sender:
         except Exception as error:
             log.error("adapter failed", post_id=attempt.post.post_id, exc_info=error)
             return Uncertain("the adapter failed")
+
+
+def announcement_of(
+    post: Post, url_template: str, serial: int, poster: Poster | None
+) -> Announcement:
+    return Announcement(
+        post_id=post.post_id,
+        revision=post.revision,
+        community_id=post.community_id,
+        destination=post.destination,
+        author_id=post.author_id,
+        text=post.text,
+        alt_text=post.alt_text,
+        post_url=post_url(url_template, post.community_id, post.post_id),
+        create_time=post.create_time,
+        serial=serial,
+        poster=poster,
+    )
 
 
 def _prepared_from(post: Post) -> tuple[int, str, str]:

@@ -13,7 +13,8 @@ from shared.errors import ErrorReason, not_found
 from shared.fields import Fields
 from shared.idempotency import Operation
 from shared.jobs.queue import JobState, argument, in_states, job_events, jobs, note, state_of
-from shared.paging import Page, Row, paginate
+from shared.paging import Page, paginate
+from shared.rows import Row
 from shared.settings import ServiceSettings
 from waybill.v1 import common_pb2
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from datetime import datetime
 from enum import auto
 from typing import Any
 from uuid import UUID
@@ -79,13 +78,10 @@ class JobQueue:
         # It never connects: each job goes through the connection that `defer` is given.
         self._app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
 
-    def defer(
-        self, conn: sa.Connection, kind: JobKind, job: Job, at: datetime | None = None
-    ) -> None:
+    def defer(self, conn: sa.Connection, kind: JobKind, job: Job) -> None:
         task = self._app.configure_task(
             kind.name,
             queue=kind.queue,
-            schedule_at=at,
             connection=conn.connection.driver_connection,
         )
         try:

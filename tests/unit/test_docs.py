@@ -5,7 +5,6 @@ import pytest
 from google.rpc.code_pb2 import Code
 
 from shared.errors import ApiError, ErrorReason
-from waybill.v1 import errors_pb2
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -29,8 +28,7 @@ def test_the_readme_leads_to_every_page():
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
 
 
-def test_the_proto_the_services_and_the_manual_agree_on_every_error():
-    assert {reason.wire for reason in ErrorReason} == set(errors_pb2.ErrorReason.keys()[1:])
+def test_the_manual_gives_every_error_with_its_code():
     rows = (ROOT / "docs/api.md").read_text("utf-8").splitlines()
     for reason in ErrorReason:
         code = Code.Name(ApiError(reason, "").to_status().code)

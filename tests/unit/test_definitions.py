@@ -23,7 +23,8 @@ DEFINITIONS = sa.text("""
     FROM ours JOIN pg_attribute ON attrelid = ours.oid AND attnum > 0
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     UNION ALL
-    SELECT concat_ws(' ', relname, conname, pg_get_constraintdef(pg_constraint.oid))
+    SELECT concat_ws(' ', relname, conname,
+                     replace(pg_get_constraintdef(pg_constraint.oid), 'community.', ''))
     FROM ours JOIN pg_constraint ON conrelid = ours.oid
     UNION ALL
     SELECT regexp_replace(pg_get_indexdef(indexrelid), '\\w+\\.', '')
@@ -41,6 +42,7 @@ PARTIAL = community_svc.states.MediaState
 @pytest.mark.parametrize(
     ("service", "settings"),
     [(approval_svc, approval_settings), (community_svc, community_settings)],
+    ids=["approval", "community"],
 )
 def test_the_migration_and_the_tables_agree(servers, service, settings):
     fresh = servers.fresh()

@@ -38,7 +38,7 @@ from shared.enums import WireEnum
 from shared.errors import InvalidArgument
 from shared.idempotency import Operation
 from shared.jobs import queue
-from shared.jobs.queue import Job, JobQueue, JobState
+from shared.jobs.queue import Job, JobState
 from shared.paging import PageRequest, TokenText
 
 log = structlog.get_logger()
@@ -80,13 +80,10 @@ class Batch:
 
 
 class Reconciler:
-    def __init__(
-        self, ledger: Ledger, store: MediaStore, jobs: JobQueue, settings: Settings
-    ) -> None:
+    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
         self._ledger = ledger
         self._db = ledger.db
         self._store = store
-        self._jobs = jobs
         self._settings = settings
 
     def on_demand(
@@ -222,7 +219,7 @@ class Reconciler:
         with self._db.transaction() as conn:
             lock(conn, row)
             job = Job(row.tenant_id, row.media_id)
-            return self._jobs.defer_once(conn, INSPECT, job) is not JobState.FAILED
+            return queue.defer_once(conn, INSPECT, job) is not JobState.FAILED
 
     def _leftovers(self, row: MediaRow, repair: bool) -> Iterator[Finding]:
         """Unfinished uploads that a crash kept the row from knowing of."""

@@ -16,7 +16,7 @@ from approval_svc.tables import media
 from approval_svc.tallies import Tallies
 from shared.auth import Caller, Role
 from shared.errors import ApiError, ErrorReason
-from shared.jobs.queue import Job, JobQueue, JobState, find
+from shared.jobs.queue import Job, JobState, defer_once, find
 from shared.storage import Link
 
 NO_PREVIEW = dict.fromkeys(["preview_recipe", "preview_extension", "preview_expire_time"])
@@ -38,13 +38,10 @@ def forget_preview(conn: sa.Connection, row: MediaRow) -> None:
 
 
 class Renditions:
-    def __init__(
-        self, ledger: Ledger, store: MediaStore, links: Links, queue: JobQueue, tallies: Tallies
-    ) -> None:
+    def __init__(self, ledger: Ledger, store: MediaStore, links: Links, tallies: Tallies) -> None:
         self._ledger = ledger
         self._store = store
         self._links = links
-        self._queue = queue
         self._tallies = tallies
 
     def retrieve(self, caller: Caller, media_id: UUID, wait: float) -> Playback:
@@ -103,7 +100,7 @@ class Renditions:
                 row = require_live(lock(conn, row))
                 if has_fresh_preview(row, self._links):
                     return Playback(row, PlaybackState.READY)
-                state = self._queue.defer_once(conn, PREVIEW, job)
+                state = defer_once(conn, PREVIEW, job)
         gave_up = state is JobState.FAILED
         return Playback(row, PlaybackState.FAILED if gave_up else PlaybackState.PENDING)
 

@@ -37,7 +37,7 @@ from shared import deadline, idempotency
 from shared.auth import Caller
 from shared.errors import ApiError, ErrorReason, Outage, not_found
 from shared.idempotency import Operation
-from shared.jobs.queue import Job, JobQueue
+from shared.jobs.queue import Job, defer
 
 # More uploads than can be in the middle of their creation at once.
 _NEAR_THE_LIMIT = 1000
@@ -75,13 +75,10 @@ def unsent_parts(row: MediaRow, received: Sequence[Part]) -> list[PlannedPart]:
 
 
 class Uploads:
-    def __init__(
-        self, ledger: Ledger, store: MediaStore, queue: JobQueue, settings: Settings
-    ) -> None:
+    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
         self._ledger = ledger
         self._db = ledger.db
         self._store = store
-        self._queue = queue
         self._settings = settings
 
     def create(
@@ -232,7 +229,7 @@ class Uploads:
             return row
         if failure:
             return self._ledger.fail(conn, row, failure)
-        self._queue.defer(conn, INSPECT, Job(row.tenant_id, row.media_id))
+        defer(conn, INSPECT, Job(row.tenant_id, row.media_id))
         return self._ledger.record(
             conn,
             row,

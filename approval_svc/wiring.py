@@ -25,7 +25,6 @@ from shared.database import Database
 from shared.duties import Duties
 from shared.errors import Outage
 from shared.jobs.admin import JobAdmin
-from shared.jobs.queue import JobQueue
 from shared.jobs.runner import JobRunner
 from shared.rpc import guard
 from shared.server import serving
@@ -45,18 +44,17 @@ class Parts:
         self.ledger = Ledger(self.db, self.signals)
         self.store = MediaStore(settings)
         self.links = Links(settings)
-        self.queue = JobQueue()
         self.tallies = Tallies(self.db)
         self.retention = Retention(self.ledger, self.store, settings)
-        self.reconciler = Reconciler(self.ledger, self.store, self.queue, settings)
+        self.reconciler = Reconciler(self.ledger, self.store, settings)
 
     def servicer(self) -> Any:
         api = MediaApprovalApi(
             self.settings,
             self.ledger,
             self.links,
-            Uploads(self.ledger, self.store, self.queue, self.settings),
-            Renditions(self.ledger, self.store, self.links, self.queue, self.tallies),
+            Uploads(self.ledger, self.store, self.settings),
+            Renditions(self.ledger, self.store, self.links, self.tallies),
             Review(self.ledger, self.settings),
             self.retention,
             self.reconciler,

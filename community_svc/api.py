@@ -11,10 +11,11 @@ from community_svc.announcements import RETRYABLE, Announcements, Batch, Resolut
 from community_svc.communities import Communities, Terms
 from community_svc.edits import Edits
 from community_svc.moderation import Moderation, ModerationAction
-from community_svc.posts import PostFilter, Posts, Result, Submission
+from community_svc.posts import PostFilter, Posts, Result
 from community_svc.receipts import NextAction, receipt_for
 from community_svc.settings import Settings
 from community_svc.states import ContentState, DeliveryState, Post, ReportState, RetractionState
+from community_svc.submits import Submission, Submits
 from shared.auth import Caller, Role
 from shared.database import Database
 from shared.fields import Fields
@@ -59,6 +60,7 @@ class CommunityApi:
     db: Database
     signer: Signer
     communities: Communities
+    submits: Submits
     posts: Posts
     edits: Edits
     moderation: Moderation
@@ -116,7 +118,7 @@ class CommunityApi:
                 alt_text=fields.text("alt_text", self.settings.max_alt_text_length),
                 has_posting_rights=request.has_posting_rights,
             )
-        result = self.posts.submit(caller, operation_id, submission)
+        result = self.submits.submit(caller, operation_id, submission)
         return pb.SubmitPostResponse(**self._reply(caller, result, wait))
 
     def GetPost(self, request: pb.GetPostRequest, caller: Caller) -> pb.GetPostResponse:

@@ -27,7 +27,8 @@ from shared.auth import Caller
 from shared.database import Database
 from shared.errors import ErrorReason, InvalidArgument, not_found
 from shared.idempotency import Operation
-from shared.jobs.queue import Job, JobKind, JobQueue
+from shared.jobs import queue
+from shared.jobs.queue import Job, JobKind
 from shared.paging import Page, PageRequest, paginate
 from shared.rows import Row
 
@@ -52,7 +53,6 @@ def post_url(template: str, community_id: str, post_id: UUID) -> str:
 class Communities:
     db: Database
     ledger: Ledger
-    jobs: JobQueue
     channels: Mapping[str, ConfiguredChannel]
 
     def put(
@@ -85,7 +85,7 @@ class Communities:
                 )
             if written := conn.execute(write.values(terms._asdict())).one_or_none():
                 if expected_version:
-                    self.jobs.defer(conn, APPLY_TERMS, Job(caller.tenant_id, variant=community_id))
+                    queue.defer(conn, APPLY_TERMS, Job(caller.tenant_id, variant=community_id))
                 return written, False
             existing = _read(conn, caller.tenant_id, community_id)
             # Creating what is already there, as a set-up script does on each run, is no conflict.

@@ -25,13 +25,13 @@ from community_svc.outbox.recovery import recover_lapsed
 from community_svc.outbox.sender import Sender
 from community_svc.posts import Posts
 from community_svc.settings import Settings
+from community_svc.submits import Submits
 from community_svc.tables import SCHEMA
 from shared import gauges, migrations, rpc
 from shared.database import Database
 from shared.duties import Duties
 from shared.errors import StartupError
 from shared.jobs.admin import JobAdmin
-from shared.jobs.queue import JobQueue
 from shared.jobs.runner import JobRunner
 from shared.server import serving
 from shared.signals import Signals
@@ -58,9 +58,9 @@ class Service:
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)
         self.ledger = ledger.Ledger(signals, self.policies)
-        jobs = JobQueue()
-        self.copies = Copies(db, signals, jobs, self.approval, Bucket(settings))
-        self.communities = Communities(db, self.ledger, jobs, self.channels)
+        self.copies = Copies(db, signals, self.approval, Bucket(settings))
+        self.communities = Communities(db, self.ledger, self.channels)
+        self.submits = Submits(db, signals, self.approval)
         self.follower = Follower(db, self.ledger, self.approval, self.copies)
 
     def servicer(self) -> Any:
@@ -71,7 +71,8 @@ class Service:
             db,
             Signer.for_reading(settings),
             self.communities,
-            Posts(db, self.signals, self.approval, self.copies),
+            self.submits,
+            Posts(db, self.signals),
             Edits(db, changes, self.approval, self.copies),
             Moderation(db, changes),
             Announcements(db, changes, self.ledger),

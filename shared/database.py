@@ -91,7 +91,7 @@ class Database:
     ) -> None:
         self._always_by_index = always_by_index
         self.conninfo = conninfo(settings, schema)
-        self._timeout = settings.database_timeout_seconds
+        self.timeout_seconds = settings.database_timeout_seconds
         pool_size = pool_size or settings.database_pool_size
         # The pool's own timeout is fixed; this one can follow each call's deadline.
         self._slots = Slots(pool_size)
@@ -109,7 +109,7 @@ class Database:
     def open(self) -> BoundedConnection:
         """A connection outside the pool."""
         connection = BoundedConnection.connect(self.conninfo, autocommit=True)
-        connection.timeout_seconds = self._timeout
+        connection.timeout_seconds = self.timeout_seconds
         return connection
 
     def _open_pooled(self) -> BoundedConnection:
@@ -129,22 +129,22 @@ class Database:
         with self._slot(), self._engine.connect() as conn:
             yield conn
 
-    def fetch_one(self, statement: str, parameters: Mapping[str, object]) -> Any:
-        """One statement that commits by itself, in the driver's own syntax, and its first row.
+    def fetch(self, statement: str, parameters: Mapping[str, object]) -> list[Any]:
+        """The rows of one statement that commits by itself, in the driver's own syntax.
 
         For the hottest paths: it spares the work that SQLAlchemy does around each statement.
         """
         with self._slot(), closing(self._engine.raw_connection()) as pooled:
             try:
                 assert pooled.driver_connection
-                return pooled.driver_connection.execute(statement, parameters).fetchone()
+                return list(pooled.driver_connection.execute(statement, parameters).fetchall())
             except _OUTAGES:
                 pooled.invalidate()
                 raise
 
     @contextmanager
     def _slot(self) -> Iterator[None]:
-        seconds = deadline.remaining(self._timeout)
+        seconds = deadline.remaining(self.timeout_seconds)
         if not seconds or not self._slots.acquire(timeout=seconds):
             raise Outage("database")
         try:

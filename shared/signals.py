@@ -118,7 +118,7 @@ class Signals:
             keys, self._unsent = list(self._unsent), set()
         for start in range(0, len(keys), _KEYS_PER_NOTIFY):
             payload = " ".join(keys[start : start + _KEYS_PER_NOTIFY])
-            self._db.fetch_one(
+            self._db.fetch(
                 "SELECT pg_notify(%(channel)s, %(payload)s)",
                 {"channel": self._channel, "payload": payload},
             )

@@ -24,7 +24,7 @@ from shared import deadline
 from shared.database import Database
 from shared.errors import ApiError, ErrorReason, Outage
 from shared.jobs import queue
-from shared.jobs.queue import Job, JobKind, JobQueue
+from shared.jobs.queue import Job, JobKind
 from shared.jobs.runner import GiveUp, TryLater
 from shared.signals import Signals
 from shared.storage import Bucket, tenant_folder
@@ -32,6 +32,7 @@ from waybill.v1 import media_approval_pb2
 
 COPY_POSTER = JobKind("copy_poster", queue="quick")
 COPY_PLAYBACK = JobKind("copy_playback", queue="playback")
+COPY_JOBS = (COPY_POSTER, COPY_PLAYBACK)
 
 _LONGEST_WRITE = timedelta(hours=1)
 _SWEEP_AGAIN_AFTER = timedelta(seconds=30)
@@ -43,12 +44,14 @@ _PLAYBACK_WAIT_SECONDS = 2
 class Copies:
     db: Database
     signals: Signals
-    jobs: JobQueue
     approval: ApprovalClient
     bucket: Bucket
 
     def order_or_retire(self, conn: sa.Connection, *locked: Media) -> None:
-        """Call after changing a media's state or its posts, while still holding its lock."""
+        """Call after changing a media's state or its posts, while still holding its lock.
+
+        A submit orders them in its own statement.
+        """
         for media in locked:
             posted = sa.select(sa.exists().where(posts.c.media_id == media.media_id))
             wanted = not media.gone and bool(conn.scalar(posted))
@@ -60,8 +63,8 @@ class Copies:
                 .values(copies_ordered=wanted, poster_key=None, playback_key=None)
             )
             if wanted:
-                for kind in (COPY_POSTER, COPY_PLAYBACK):
-                    self.jobs.defer(conn, kind, Job(media.tenant_id, media.media_id))
+                for kind in COPY_JOBS:
+                    queue.defer(conn, kind, Job(media.tenant_id, media.media_id))
             else:
                 queue.forget(conn, media.media_id)
                 conn.execute(

@@ -6,7 +6,6 @@ from enum import auto
 from typing import Any
 from uuid import UUID
 
-import procrastinate
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
@@ -14,7 +13,7 @@ from shared import tracing
 from shared.columns import Timestamp
 from shared.enums import WireEnum
 
-# The parts of Procrastinate's tables that we read. Its version is pinned.
+# The parts of Procrastinate's tables that we use. Its version is pinned.
 jobs = sa.table(
     "procrastinate_jobs",
     sa.column("id", sa.BigInteger),
@@ -73,37 +72,36 @@ def state_of(status: str) -> JobState:
     return next(state for state, name in STATUSES.items() if name == status)
 
 
-class JobQueue:
-    def __init__(self) -> None:
-        # It never connects: each job goes through the connection that `defer` is given.
-        self._app = procrastinate.App(connector=procrastinate.SyncPsycopgConnector())
+def deferring(kinds: Collection[JobKind], subjects: str) -> str:
+    """An INSERT of a job of each kind for each row of a query, to be part of a larger statement.
 
-    def defer(self, conn: sa.Connection, kind: JobKind, job: Job) -> None:
-        task = self._app.configure_task(
-            kind.name,
-            queue=kind.queue,
-            connection=conn.connection.driver_connection,
-        )
-        try:
-            task.defer(
-                tenant_id=job.tenant_id,
-                media_id=str(job.media_id or ""),
-                variant=job.variant,
-                traceparent=tracing.traceparent(),
-            )
-        except procrastinate.exceptions.ConnectorException as error:
-            # `Database` tells an outage by the driver's own error.
-            raise (error.__cause__ or error) from None
+    `subjects` selects the fields of `Job` and a traceparent. Procrastinate's triggers do the rest.
+    """
+    listed = ", ".join(f"('{kind.name}', '{kind.queue}')" for kind in kinds)
+    return f"""
+        INSERT INTO procrastinate_jobs (task_name, queue_name, args)
+        SELECT kind.*, to_jsonb(subject)
+        FROM ({subjects}) AS subject (tenant_id, media_id, variant, traceparent),
+             (VALUES {listed}) AS kind
+    """
 
-    def defer_once(self, conn: sa.Connection, kind: JobKind, job: Job) -> JobState:
-        """Defer the job unless it is queued, running or failed, and return its state.
 
-        The caller holds a lock, such as the media's, that keeps a twin from doing the same.
-        """
-        if state := find(conn, kind, job):
-            return state
-        self.defer(conn, kind, job)
-        return JobState.QUEUED
+def defer(conn: sa.Connection, kind: JobKind, job: Job) -> None:
+    conn.exec_driver_sql(
+        deferring([kind], "SELECT %s::text, %s::text, %s::text, %s::text"),
+        (job.tenant_id, str(job.media_id or ""), job.variant, tracing.traceparent()),
+    )
+
+
+def defer_once(conn: sa.Connection, kind: JobKind, job: Job) -> JobState:
+    """Defer the job unless it is queued, running or failed, and return its state.
+
+    The caller holds a lock, such as the media's, that keeps a twin from doing the same.
+    """
+    if state := find(conn, kind, job):
+        return state
+    defer(conn, kind, job)
+    return JobState.QUEUED
 
 
 def find(conn: sa.Connection, kind: JobKind, job: Job) -> JobState | None:

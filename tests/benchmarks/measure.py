@@ -35,9 +35,13 @@ class Comparison:
     def target(self):
         return f"≥ {self.at_least:g}" if self.at_least else f"≤ {self.at_most:g}"
 
+    def margin(self, ratio):
+        """How many times better than the target a ratio is."""
+        return ratio / self.at_least if self.at_least else self.at_most / ratio
+
     @property
     def met(self):
-        return self.ratio >= self.at_least if self.at_least else self.ratio <= self.at_most
+        return self.margin(self.ratio) >= 1
 
 
 def interleave(rounds, **contenders):

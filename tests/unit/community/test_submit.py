@@ -1,14 +1,34 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from datetime import timedelta
 
 import grpc
 import pytest
 
+from community_svc.attachments.copies import COPY_JOBS
 from tests.support.calls import new_id, refused
 from tests.support.community_world import content, delivery
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
+
+
+def waiting_for_locks(world):
+    ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+    return len(world.sql(f"{ours} AND wait_event_type = 'Lock'"))
+
+
+@contextmanager
+def in_one_batch(world, requests):
+    """The calls, which gathered behind a submit that was held up."""
+    with ThreadPoolExecutor(len(requests) + 1) as pool:
+        with world.service.db.transaction() as conn:
+            conn.exec_driver_sql("LOCK post_events")
+            pool.submit(world.post)
+            eventually(lambda: waiting_for_locks(world) == 1)
+            calls = [pool.submit(world.author.SubmitPost, **request) for request in requests]
+            eventually(lambda: len(world.service.submits._together._next) == len(calls))
+        yield calls
 
 
 def test_a_submit_saves_the_post_as_sent_and_queues_its_announcement(world):
@@ -30,17 +50,47 @@ def test_fifty_simultaneous_twins_make_one_post_and_one_message(world, receiver)
     assert (world.send(), world.send(), len(receiver.announcements())) == (1, 0, 1)
 
 
-def test_a_retry_that_arrives_before_the_first_has_committed_gets_the_same_post(world):
+def test_a_retry_that_arrives_before_the_first_has_committed_gets_the_same_post(make_world):
+    world, second_api = make_world(), make_world()
     request = world.submission()
-    blocked = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+    callers = (world.author, second_api.tenant.bearing(world.author.token))
     with ThreadPoolExecutor(2) as pool:
         with world.service.db.transaction() as conn:
             conn.exec_driver_sql("LOCK post_events")
-            calls = [pool.submit(world.author.SubmitPost, **request) for _ in range(2)]
-            eventually(lambda: len(world.sql(f"{blocked} AND wait_event_type = 'Lock'")) == 2)
+            calls = [pool.submit(author.SubmitPost, **request) for author in callers]
+            eventually(lambda: waiting_for_locks(world) == 2)
         first, second = (call.result() for call in calls)
     assert first.post.post_id == second.post.post_id
     assert first.replayed != second.replayed
+
+
+def test_each_submit_of_a_batch_gets_its_own_answer(world):
+    earlier, twin, shared_media = world.submission(), world.submission(), world.media()
+    world.author.SubmitPost(**earlier)
+    on_shared_media = [world.submission(media_id=shared_media, text=text) for text in "ab"]
+    requests = [earlier, twin, twin, world.submission(community_id="nowhere"), *on_shared_media]
+    with in_one_batch(world, requests) as (replay, one_twin, other_twin, lost, *sharing):
+        assert replay.result().replayed
+        assert one_twin.result().post.post_id == other_twin.result().post.post_id
+        assert one_twin.result().replayed != other_twin.result().replayed
+        with refused("COMMUNITY_NOT_FOUND"):
+            lost.result()
+        assert [world.read(call.result().post).text for call in sharing] == ["a", "b"]
+    jobs = "SELECT task_name FROM procrastinate_jobs WHERE args ->> 'media_id' = :id"
+    ordered = sorted(name for (name,) in world.sql(jobs, id=shared_media))
+    assert ordered == sorted(kind.name for kind in COPY_JOBS)
+
+
+def test_a_batch_does_not_wait_for_media_that_is_being_changed(world):
+    held_up, free = world.submission(), world.submission()
+    reject = "UPDATE media_states SET state = 'REJECTED' WHERE media_id = %s"
+    with world.service.db.transaction() as conn:
+        conn.exec_driver_sql(reject, (held_up["media_id"],))
+        with in_one_batch(world, [held_up, free]) as (held_up_call, free_call):
+            assert content(free_call.result().post) == "VISIBLE"
+            eventually(lambda: waiting_for_locks(world) == 1)
+            conn.commit()
+            assert held_up_call.result().post.block_reason == pb.BLOCK_REASON_MEDIA_REJECTED
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ from community_svc import wiring
 from shared.database import Database
 from shared.duties import Duties
 from shared.errors import Outage
-from shared.jobs.queue import Job, JobKind, JobQueue
+from shared.jobs.queue import Job, JobKind, defer
 from shared.jobs.runner import GiveUp, JobRunner, TryLater
 from tests.support.calls import new_id
 from tests.support.community_world import community_settings
@@ -54,7 +54,7 @@ class Bench:
     def defer(self, name, work=lambda: None):
         self.work[name] = work
         with self.direct.transaction() as conn:
-            JobQueue().defer(conn, self.kind, Job("acme", variant=name))
+            defer(conn, self.kind, Job("acme", variant=name))
 
     def defer_held(self, name):
         """A job that runs until the event that this returns is set."""
@@ -101,7 +101,7 @@ def raising(error):
 def test_a_job_exists_only_if_its_transaction_commits(bench):
     def defer_and_fail():
         with bench.direct.transaction() as conn:
-            JobQueue().defer(conn, bench.kind, Job("acme"))
+            defer(conn, bench.kind, Job("acme"))
             raise KeyError
 
     with pytest.raises(KeyError):
@@ -115,7 +115,7 @@ def test_a_database_that_is_too_slow_to_take_a_job_is_an_outage(bench):
     def defer_with_little_time():
         with bench.direct.transaction() as conn:
             conn.exec_driver_sql("SET LOCAL statement_timeout = 100")
-            JobQueue().defer(conn, bench.kind, Job("acme"))
+            defer(conn, bench.kind, Job("acme"))
 
     with bench.direct.transaction() as blocker:
         blocker.exec_driver_sql("LOCK procrastinate_jobs")

@@ -15,7 +15,7 @@ COPY waybill waybill
 COPY shared shared
 COPY community_svc community_svc
 COPY approval_svc approval_svc
-COPY deploy/healthcheck.py deploy/after_restore.py /opt/waybill/
+COPY deploy/healthcheck.py /opt/waybill/
 RUN pip install --no-deps . && chmod a+r /opt/waybill/*.py
 
 

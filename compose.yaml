@@ -33,7 +33,7 @@ x-worker: &worker
     test: [CMD, python, /opt/waybill/healthcheck.py, worker, "127.0.0.1:9100"]
 
 x-secrets:
-  - &jwt-secret ${WAYBILL_JWT_SECRET:-development-only-key-of-callers-tokens}
+  - &jwt-secret ${WAYBILL_JWT_SECRET-development-only-key-of-callers-tokens}
   - &service-secret ${WAYBILL_SERVICE_SECRET:-development-only-key-of-the-services}
   - &inbox-secret ${WAYBILL_INBOX_SECRET:-whsec_ZGV2ZWxvcG1lbnQtb25seS1pbmJveC1rZXkh}
   - &minio-password ${MINIO_ROOT_PASSWORD:-development-minio}

@@ -1,5 +1,15 @@
 from community_svc import wiring
+from community_svc.after_restore import after_restore
 from community_svc.settings import Settings
-from shared.commands import main
+from shared.commands import Task, main
 
-main("community_svc", Settings, serve=wiring.serve, work=wiring.work, migrate=wiring.migrate)
+_AFTER_RESTORE = Task("after-restore", "mark waiting announcements as UNKNOWN", after_restore)
+
+main(
+    "community_svc",
+    Settings,
+    serve=wiring.serve,
+    work=wiring.work,
+    migrate=wiring.migrate,
+    tasks=[_AFTER_RESTORE],
+)

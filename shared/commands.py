@@ -5,10 +5,10 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import structlog
 from prometheus_client import start_http_server
@@ -23,6 +23,14 @@ S = TypeVar("S", bound=ServiceSettings)
 log = structlog.get_logger()
 
 
+class Task(NamedTuple, Generic[S]):
+    """A command that runs to its end."""
+
+    name: str
+    help: str
+    run: Callable[[S], None]
+
+
 def main(
     package: str,
     settings_type: type[S],
@@ -30,18 +38,21 @@ def main(
     serve: Callable[[S], AbstractContextManager[object]],
     work: Callable[[S], AbstractContextManager[object]],
     migrate: Callable[[S], None],
+    tasks: Sequence[Task[S]] = (),
 ) -> None:
     """`serve` and `work` run during their block, which lasts until SIGTERM or SIGINT."""
     parser = argparse.ArgumentParser(f"python -m {package}", epilog="Settings: WAYBILL_* variables")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("serve", help="answer gRPC calls")
     commands.add_parser("work", help="do the background work")
-    commands.add_parser("migrate", help="bring the schema up to this release")
-    command = parser.parse_args().command
-    with explaining_failure(f"{package} {command}"):
+    for task in (Task("migrate", "bring the schema up to this release", migrate), *tasks):
+        commands.add_parser(task.name, help=task.help).set_defaults(task=task)
+    arguments = parser.parse_args()
+    command = arguments.command
+    with _explaining_failure(f"{package} {command}"):
         settings = configure(settings_type)
-        if command == "migrate":
-            migrate(settings)
+        if "task" in arguments:
+            arguments.task.run(settings)
             return
         with tracing.exporting(f"{package} {command}"):
             _run_until_stopped(serve(settings) if command == "serve" else work(settings), settings)
@@ -50,7 +61,7 @@ def main(
 
 
 @contextmanager
-def explaining_failure(command: str) -> Iterator[None]:
+def _explaining_failure(command: str) -> Iterator[None]:
     """End the process with a message, not a traceback, on what its operator can mend."""
     try:
         yield

@@ -53,7 +53,8 @@ class ServiceSettings(BaseSettings):
 
     max_request_bytes: PositiveInt = 256 * 1024
     max_page_size: PositiveInt = 200
-    max_wait_seconds: Seconds = 30
+    # The client and the community service wait this long at a time.
+    max_wait_seconds: Seconds = Field(30, ge=10)
     # Part of a primary key, whose size Postgres limits.
     max_operation_id_length: int = Field(255, gt=0, le=255)
     max_note_length: PositiveInt = 2000

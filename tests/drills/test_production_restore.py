@@ -35,7 +35,7 @@ def run_from_manual(program, folder, url):
 
 
 def run_after_restore(site):
-    command = [sys.executable, ROOT / "deploy" / "after_restore.py"]
+    command = [sys.executable, "-m", "community_svc", "after-restore"]
     variables = clean_environment(**site.environments["community"])
     return subprocess.run(command, env=variables, capture_output=True, text=True)
 

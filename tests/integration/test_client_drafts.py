@@ -166,6 +166,63 @@ def test_a_bad_token_does_not_end_the_doubt(client, relay, author):
     assert only_post(author).text == "Second"
 
 
+def test_a_bad_wait_does_not_end_the_doubt(client, relay, author):
+    draft = ready_draft(client)
+    relay.lose_replies("SubmitPost")
+    submit_unheard(draft, client)
+
+    with pytest.raises(InvalidArgumentError):
+        draft.submit(client, wait=-1)
+    draft.edit(text="Second")
+    draft.submit(client)
+
+    assert only_post(author).text == "Second"
+
+
+def test_a_copy_does_not_post_again_or_silently_undo_what_another_submitted(client, author):
+    original = ready_draft(client)
+    saved = original.to_json()
+    copy = Draft.from_json(saved)
+    copy.edit(text="Second", has_posting_rights=False)
+    submitted = copy.submit(client)
+
+    for outdated in (original, Draft.from_json(saved)):
+        with pytest.raises(VersionConflictError):
+            outdated.submit(client)
+        assert (outdated.post.text, only_post(author).version) == ("Second", submitted.version)
+
+    assert original.submit(client).text == only_post(author).text == "First"
+
+
+def test_a_draft_follows_an_edit_made_elsewhere_and_can_undo_it(client, author):
+    draft = ready_draft(client)
+    post = draft.submit(client)
+    author.EditPost(
+        operation_id="elsewhere", post_id=post.post_id, expected_version=post.version, text="Else"
+    )
+
+    draft.submit(client)
+    assert (draft.state, draft.content.text) == (DraftState.ACCEPTED, "Else")
+    draft.edit(text="First")
+
+    assert draft.submit(client).text == "First"
+
+
+def test_discarding_a_failed_upload_keeps_the_earlier_media(client):
+    draft, empty = ready_draft(client), new_draft()
+    post = draft.submit(client)
+    for each in (draft, empty):
+        with pytest.raises(FileNotFoundError):
+            each.upload(client, "missing.jpg")
+        each.discard_upload()
+
+    draft.edit(text="Second")
+    edited = draft.submit(client)
+
+    assert (edited.text, edited.media_id) == ("Second", post.media_id)
+    assert empty.state == DraftState.DRAFT
+
+
 def test_every_save_can_be_restored_and_edited_without_a_second_post(client, author):
     saves = []
     draft = ready_draft(client, save=saves.append)
@@ -179,7 +236,7 @@ def test_every_save_can_be_restored_and_edited_without_a_second_post(client, aut
             restored.upload(client, io.BytesIO(PHOTO))
         try:
             restored.submit(client)
-        except VersionConflictError:  # It knew the post, and an earlier round has edited that.
+        except VersionConflictError:
             restored.submit(client)
 
         post = only_post(author)

@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
+from waybill.devstack.settings import setting
 
 
 def dev(
@@ -61,7 +62,7 @@ def _welcome(data_dir: DataDir) -> str:
         tenant="acme",
         roles=["operator"],
         lifetime=timedelta(days=1),
-        issuer=os.environ.get("WAYBILL_JWT_ISSUER"),
+        issuer=setting(os.environ, "WAYBILL_JWT_ISSUER"),
     )
     method = "waybill.v1.CommunityPostService/ListCommunities"
     call = [info.grpcurl, "-plaintext", "-H", f"authorization: Bearer {token}", info.community]

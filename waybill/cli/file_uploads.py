@@ -16,8 +16,9 @@ from rich.table import Column
 
 from waybill.cli.files import check_readable, shown
 from waybill.client import Client, MediaFailedError, WaybillError, upload
+from waybill.client.uploads import failure_name
 from waybill.devstack.errors import StackError
-from waybill.v1.media_approval_pb2 import MEDIA_STATE_FAILED, FailureReason, Media, MediaState
+from waybill.v1.media_approval_pb2 import MEDIA_STATE_FAILED, Media, MediaState
 
 _SAME_FOR_EVERY_FILE = {
     grpc.StatusCode.UNAVAILABLE: "the service is not available",
@@ -101,4 +102,4 @@ def _outcome(media: Media) -> str:
     state = MediaState.Name(media.state).removeprefix("MEDIA_STATE_")
     if media.state != MEDIA_STATE_FAILED:
         return state
-    return f"{state} ({FailureReason.Name(media.failure_reason).removeprefix('FAILURE_REASON_')})"
+    return f"{state} ({failure_name(media)})"

@@ -11,6 +11,7 @@ from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
 from waybill.devstack.errors import StackError
 from waybill.devstack.settings import setting
 
+DEFAULT_ACTOR, DEFAULT_TENANT = "developer-1", "acme"
 _SHORTEST_SECRET = 32
 _TEN_YEARS = 10 * 365 * 24 * 3600
 
@@ -30,9 +31,9 @@ def token(
         Path, typer.Option(metavar="DIR", help="The running local stack whose key signs.")
     ] = DEFAULT_DATA_DIR,
     actor: Annotated[
-        str, typer.Option("--actor", "--sub", metavar="ID", help="Who is acting.")
-    ] = "developer-1",
-    tenant: Annotated[str, typer.Option(metavar="ID", help="For which tenant.")] = "acme",
+        str, typer.Option(metavar="ID", help="Who is acting.")
+    ] = DEFAULT_ACTOR,
+    tenant: Annotated[str, typer.Option(metavar="ID", help="For which tenant.")] = DEFAULT_TENANT,
     role: Annotated[
         list[Role] | None, typer.Option(help="Repeat for several.  [default: all of them]")
     ] = None,
@@ -48,7 +49,7 @@ def token(
     secret = setting(os.environ, "WAYBILL_JWT_SECRET") or DataDir(data_dir).info().jwt_secret
     if len(secret) < _SHORTEST_SECRET:
         raise StackError(f"WAYBILL_JWT_SECRET must have at least {_SHORTEST_SECRET} characters")
-    issuer = os.environ.get("WAYBILL_JWT_ISSUER")
+    issuer = setting(os.environ, "WAYBILL_JWT_ISSUER")
     roles = role or list(Role)
     print(
         mint_token(

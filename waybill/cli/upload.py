@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from waybill.cli.token import DEFAULT_ACTOR, DEFAULT_TENANT
 from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
 from waybill.devstack.errors import StackError
 from waybill.devstack.settings import setting
@@ -33,9 +34,11 @@ def upload(
         Path, Option(metavar="DIR", help="The local stack, used unless --approval is given.")
     ] = DEFAULT_DATA_DIR,
     actor: Annotated[
-        str, Option(metavar="ID", help="Who uploads to the local stack.")
-    ] = "developer-1",
-    tenant: Annotated[str, Option(metavar="ID", help="Their tenant.")] = "acme",
+        str | None, Option(metavar="ID", help=f"Who uploads to it.  [default: {DEFAULT_ACTOR}]")
+    ] = None,
+    tenant: Annotated[
+        str | None, Option(metavar="ID", help=f"Their tenant.  [default: {DEFAULT_TENANT}]")
+    ] = None,
     approval: Annotated[
         str | None,
         Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="Another service."),
@@ -67,6 +70,8 @@ def upload(
     from waybill.client.retries import Token
 
     token = token or setting(os.environ, "WAYBILL_TOKEN")
+    if token and (actor or tenant):
+        raise StackError("--actor and --tenant cannot be used with --token or WAYBILL_TOKEN")
     bearer: Token | None = token
     if not approval:
         stack = DataDir(data_dir).info()
@@ -74,10 +79,10 @@ def upload(
         bearer = token or partial(
             mint_token,
             stack.jwt_secret,
-            actor=actor,
-            tenant=tenant,
+            actor=actor or DEFAULT_ACTOR,
+            tenant=tenant or DEFAULT_TENANT,
             roles=["member"],
-            issuer=os.environ.get("WAYBILL_JWT_ISSUER"),
+            issuer=setting(os.environ, "WAYBILL_JWT_ISSUER"),
         )
     if not bearer:
         raise StackError(f"set WAYBILL_TOKEN or --token to a member's token for {approval}")

@@ -1,6 +1,7 @@
 """What a Python backend needs to call Waybill. docs/client.md is its manual."""
 
 from waybill.client.connection import Client, Tls
+from waybill.client.draft_record import Content
 from waybill.client.drafts import Draft, DraftState
 from waybill.client.errors import (
     CommunityNotFoundError,
@@ -34,6 +35,7 @@ from waybill.client.uploads import upload
 __all__ = [
     "Client",
     "CommunityNotFoundError",
+    "Content",
     "CursorLostError",
     "DeliveryUnknownError",
     "Draft",

@@ -19,8 +19,6 @@ _CHANNEL_OPTIONS = [
     # Notices a connection that died without a word. The servers allow one ping in 10 s.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.http2.max_pings_without_data", 0),
-    # The links to 10,000 parts outgrow the default of 4 MiB.
-    ("grpc.max_receive_message_length", 32 * 1024 * 1024),
 ]
 
 

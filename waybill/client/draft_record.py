@@ -1,11 +1,8 @@
 """What is saved of a draft. Saved drafts outlive programs: change this only with its version."""
 
 import json
-import os
-import tempfile
 import uuid
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
@@ -47,7 +44,7 @@ class Call(_Part):
 class SavedPost(_Part):
     # The Post message in protobuf's JSON form.
     message: dict[str, Any]
-    # What this draft last made it say.
+    # What it said then. The draft's edits are the differences from this.
     content: Content
 
 
@@ -88,22 +85,3 @@ class Record(_Part):
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             raise DraftError(f"The saved draft is damaged at {where}: {first['msg']}.") from None
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """After a crash or a power cut the file is the old one or the new one, never a mixture."""
-    handle, staged = tempfile.mkstemp(dir=path.parent, prefix=".draft-")
-    try:
-        with os.fdopen(handle, "w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(handle)
-        Path(staged).replace(path)
-    finally:
-        Path(staged).unlink(missing_ok=True)
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)

@@ -14,7 +14,7 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from google.protobuf.json_format import MessageToDict, ParseDict
 
 from waybill.client.connection import Client
-from waybill.client.draft_record import Call, Content, Record, SavedPost, Upload, write_atomically
+from waybill.client.draft_record import Call, Content, Record, SavedPost, Upload
 from waybill.client.errors import (
     DraftError,
     MediaFailedError,
@@ -24,6 +24,7 @@ from waybill.client.errors import (
 )
 from waybill.client.sources import PathOrStream, opened
 from waybill.client.uploads import Progress, upload
+from waybill.files import write_private
 from waybill.v1 import community_post_pb2 as pb
 from waybill.v1.media_approval_pb2 import MEDIA_STATE_UPLOADED, Media
 
@@ -78,7 +79,7 @@ class Draft:
             raise DraftError(f"{save} exists. Continue it with Draft.load, or choose another path.")
         self._record = Record(content=content)
         self._save = save
-        self._may_be_stale = False
+        self._may_have_unknown_post = save is not None
         self._change(operation_id=self._record.new_operation_id())
 
     @classmethod
@@ -86,7 +87,7 @@ class Draft:
         draft = cls.__new__(cls)
         draft._record = Record.parse(saved)
         draft._save = save
-        draft._may_be_stale = True
+        draft._may_have_unknown_post = True
         return draft
 
     @classmethod
@@ -95,6 +96,7 @@ class Draft:
         return cls.from_json(Path(path).read_bytes(), save=path)
 
     def to_json(self) -> str:
+        self._may_have_unknown_post = True
         return self._record.model_dump_json()
 
     @property
@@ -102,12 +104,12 @@ class Draft:
         record = self._record
         if record.unsettled:
             return DraftState.SUBMITTING
-        if record.upload is None:
-            return DraftState.DRAFT
-        if record.upload.status == "running":
+        if record.upload and record.upload.status == "running":
             return DraftState.UPLOADING
-        if record.upload.status != "done":
+        if record.upload and record.upload.status != "done":
             return DraftState.UPLOAD_FAILED
+        if not record.content.media_id:
+            return DraftState.DRAFT
         if record.post is None or record.post.content != record.content:
             return DraftState.READY
         blocked = _post(record.post).content_state == pb.CONTENT_STATE_BLOCKED
@@ -203,6 +205,11 @@ class Draft:
             )
         return media
 
+    def discard_upload(self) -> None:
+        """Give up a failed or unfinished upload, and keep the media that the draft had before."""
+        if self.state in (DraftState.UPLOADING, DraftState.UPLOAD_FAILED):
+            self._change(upload=None)
+
     def submit(self, client: Client, *, wait: float = 0.0) -> pb.Post:
         """Bring the post into line with the draft: SubmitPost the first time, then EditPost.
 
@@ -238,13 +245,15 @@ class Draft:
         try:
             post = _make(client, call, self._record.post, timedelta(seconds=wait))
         except WaybillError as error:
-            if (error.reason and error.code in _REFUSALS) or is_oversized(error):
+            if _is_refusal(error):
+                # Limits are checked before replays, and may have been lowered since a first try.
+                self._may_have_unknown_post = True
                 # The next EditPost may name another version, and so be another request.
                 record = self._record
                 next_id = record.new_operation_id() if record.post else record.operation_id
                 self._change(unsettled=None, operation_id=next_id)
             raise
-        self._change(unsettled=None, post=_saved(post, call.content))
+        self._change(unsettled=None, **self._following(post, call.content))
         return post
 
     def _settle_earlier_call(self, client: Client) -> None:
@@ -262,24 +271,39 @@ class Draft:
             post_id=_post(self._record.post).post_id, wait=timedelta(seconds=wait)
         )
         post = client.community.GetPost(request).post
-        self._change(post=_saved(post, self._record.post.content))
+        self._change(**self._following(post, self._record.post.content))
         return post
 
+    def _following(self, post: pb.Post, before: Content) -> dict[str, Any]:
+        """Take over what the post says, except in the fields that were edited since `before`."""
+        said = _content_of(post) or before
+        content = said.model_copy(update=_differences(before, self.content))
+        return {"content": content, "post": _saved(post, said)}
+
     def _catch_up(self, client: Client) -> None:
-        """What was restored need not be the last save, and a later one may have been submitted."""
+        """Another copy of this draft, restored from any save, may have been submitted."""
         record = self._record
-        post = _find_post(client, record) if self._may_be_stale and not record.post else None
-        if post and not (record.unsettled and record.unsettled.operation_id == post.operation_id):
-            content = self.content.model_copy(update={"community_id": post.community_id})
-            said = Content(**{name: getattr(post, name) for name in Content.model_fields})
-            is_deleted = post.content_state == pb.CONTENT_STATE_DELETED
-            self._change(
-                content=content,
-                operation_id=record.new_operation_id(),
-                unsettled=None,
-                post=_saved(post, content if is_deleted else said),
+        if record.post or not self._may_have_unknown_post:
+            return
+        post = _find_post(client, record)
+        if not post or (record.unsettled and record.unsettled.operation_id == post.operation_id):
+            return
+        content = self.content.model_copy(update={"community_id": post.community_id})
+        said = _content_of(post) or content
+        self._change(
+            content=content,
+            operation_id=record.new_operation_id(),
+            unsettled=None,
+            post=_saved(post, said),
+        )
+        # Nothing tells which of the two is the newer.
+        if said != content:
+            raise VersionConflictError(
+                "This draft already has a post, which says something else: see `post`. "
+                "Submit again to overwrite it.",
+                code=grpc.StatusCode.ABORTED,
+                metadata={"current_version": str(post.version)},
             )
-        self._may_be_stale = False
 
     def _start_upload(self, identity: str) -> Upload:
         fingerprint = hashlib.sha256(identity.encode()).hexdigest()
@@ -309,16 +333,16 @@ class Draft:
         if callable(self._save):
             self._save(saved)
         elif self._save is not None:
-            write_atomically(Path(self._save), saved)
+            write_private(Path(self._save), saved)
         self._record = record
 
 
 def _make(client: Client, call: Call, saved: SavedPost | None, wait: timedelta) -> pb.Post:
-    fields = call.content.model_dump()
     if saved is None:
+        fields = call.content.model_dump()
         submit = pb.SubmitPostRequest(operation_id=call.operation_id, wait=wait, **fields)
         return client.community.SubmitPost(submit).post
-    changed = {name: v for name, v in fields.items() if v != getattr(saved.content, name)}
+    changed = _differences(saved.content, call.content)
     post = _post(saved)
     edit = pb.EditPostRequest(
         operation_id=call.operation_id,
@@ -329,6 +353,23 @@ def _make(client: Client, call: Call, saved: SavedPost | None, wait: timedelta) 
         **changed,
     )
     return client.community.EditPost(edit).post
+
+
+def _is_refusal(error: WaybillError) -> bool:
+    # A bad `wait` says nothing about the content, with which an earlier try may have landed.
+    has_verdict = error.reason and error.code in _REFUSALS and set(error.violations) != {"wait"}
+    return bool(has_verdict) or is_oversized(error)
+
+
+def _differences(old: Content, new: Content) -> dict[str, Any]:
+    return {name: value for name, value in new if value != getattr(old, name)}
+
+
+def _content_of(post: pb.Post) -> Content | None:
+    """None for a tombstone, which no longer tells."""
+    if post.content_state == pb.CONTENT_STATE_DELETED:
+        return None
+    return Content(**{name: getattr(post, name) for name in Content.model_fields})
 
 
 def _find_post(client: Client, record: Record) -> pb.Post | None:

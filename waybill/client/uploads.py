@@ -65,7 +65,7 @@ def upload(
         media = _Transfer(client, request, file, parallel, progress).run()
     media = _await_inspection(client, media, wait)
     if media.state == pb.MEDIA_STATE_FAILED:
-        raise MediaFailedError(f"The media cannot be used: {_failure(media)}.", media)
+        raise MediaFailedError(f"The media cannot be used: {failure_name(media)}.", media)
     if media.state == pb.MEDIA_STATE_DELETED:
         raise MediaFailedError("The media has been deleted.", media)
     return media
@@ -157,6 +157,6 @@ def _await_inspection(client: Client, media: pb.Media, wait: float) -> pb.Media:
     return media
 
 
-def _failure(media: pb.Media) -> str:
+def failure_name(media: pb.Media) -> str:
     known = pb.FailureReason.DESCRIPTOR.values_by_number.get(media.failure_reason)
     return known.name.removeprefix("FAILURE_REASON_") if known else f"reason {media.failure_reason}"

@@ -5,13 +5,13 @@ import hmac
 import json
 import os
 import secrets
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from waybill.devstack.errors import StackError
+from waybill.files import write_private
 
 DEFAULT_DATA_DIR = Path(".waybill")
 
@@ -78,13 +78,3 @@ class DataDir:
             ) from None
         except (ValueError, TypeError):
             raise StackError(f"{self.stack_file} is damaged: restart `waybill dev`") from None
-
-
-def write_private(path: Path, text: str) -> None:
-    """Replace a file in one step, with one that only its owner can read."""
-    descriptor, staged = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
-    with os.fdopen(descriptor, "wb") as file:
-        file.write(text.encode())
-        file.flush()
-        os.fsync(descriptor)
-    Path(staged).replace(path)

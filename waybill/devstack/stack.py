@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Self
 
 from waybill.devstack import channels
-from waybill.devstack.data_dir import DataDir, StackInfo, write_private
+from waybill.devstack.data_dir import DataDir, StackInfo
+from waybill.files import write_private
 from waybill.devstack.errors import StackError
 from waybill.devstack.plan import DATABASE, Plan
 from waybill.devstack.ports import Ports

@@ -23,7 +23,7 @@ def claims_of(result):
 def test_token_prints_nothing_but_a_token_with_the_given_claims():
     before = int(time.time())
     result = waybill(
-        "token --sub reviewer-2 --tenant north --role reviewer --role viewer --lifetime 900",
+        "token --actor reviewer-2 --tenant north --role reviewer --role viewer --lifetime 900",
         WAYBILL_JWT_SECRET=SECRET,
     )
 
@@ -35,6 +35,17 @@ def test_token_prints_nothing_but_a_token_with_the_given_claims():
         "roles": ["reviewer", "viewer"],
         "aud": "waybill",
     }
+
+
+def test_the_issuer_can_come_from_a_file(tmp_path):
+    (path := tmp_path / "issuer").write_text("https://id.example\n")
+    result = waybill("token", WAYBILL_JWT_SECRET=SECRET, WAYBILL_JWT_ISSUER_FILE=str(path))
+    assert claims_of(result)["iss"] == "https://id.example"
+
+
+def test_upload_does_not_ignore_a_tenant_that_a_token_would_override():
+    result = waybill("upload --tenant north clip.mp4", WAYBILL_TOKEN="of-another-tenant")
+    assert "--tenant cannot be used with --token or WAYBILL_TOKEN" in result.stderr
 
 
 def test_a_token_has_every_role_that_a_person_can_hold_unless_told_otherwise():

@@ -24,7 +24,7 @@ from community_svc.settings import Settings
 from community_svc.states import DeliveryReason, DeliveryState, Post, PostEventType
 from community_svc.tables import SCHEMA, communities, posts
 from community_svc.wiring import MIGRATIONS, Service
-from shared import commands, migrations
+from shared import migrations
 
 _WAITING = (DeliveryState.QUEUED, DeliveryState.FAILED)
 _DOUBT = Uncertain("the database was restored from a backup in which this was waiting")
@@ -34,13 +34,11 @@ _SKIP_SERIALS = sa.text(
 )
 
 
-def main() -> None:
-    with commands.explaining_failure("after_restore.py"):
-        settings = commands.configure(Settings)
-        migrations.require_current(settings, SCHEMA, MIGRATIONS)
-        with closing(Service(settings)) as service:
-            waiting = _find_waiting(service)
-            left = Counter(filter(None, (_cast_doubt(service, post_id) for post_id in waiting)))
+def after_restore(settings: Settings) -> None:
+    migrations.require_current(settings, SCHEMA, MIGRATIONS)
+    with closing(Service(settings)) as service:
+        waiting = _find_waiting(service)
+        left = Counter(filter(None, (_cast_doubt(service, post_id) for post_id in waiting)))
     print(f"Marked as UNKNOWN: {len(waiting) - left.total()} of {len(waiting)}")
     if left:
         sys.exit("\n".join(f"Left as they were: {count}, {why}" for why, count in left.items()))
@@ -106,7 +104,3 @@ def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
             poster = Poster(service.copies.read(poster_key))
     announcement = announcement_of(post, community.post_url_template, community.serial, poster)
     return post, channel.adapter.prepare(announcement)
-
-
-if __name__ == "__main__":
-    main()

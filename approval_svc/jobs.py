@@ -20,6 +20,7 @@ from approval_svc.media import (
     Inspection,
     Source,
     SourceUnavailable,
+    TooManyReads,
     Unusable,
 )
 from approval_svc.settings import Settings
@@ -136,9 +137,7 @@ class MediaJobs:
         with tempfile.TemporaryDirectory(prefix="waybill-preview-") as scratch, self._reading(row):
             target = Path(scratch, "playback")
             try:
-                made = self._encoder.make_playback(
-                    self._source(row, seconds), row.kind.lower(), target, seconds
-                )
+                made = self._encoder.make_playback(self._source(row, seconds), target, seconds)
             except Unusable as unusable:
                 raise GiveUp(unusable.reason) from unusable
             row = self._ledger.reread(row)
@@ -171,6 +170,8 @@ class MediaJobs:
             yield
         except DecoderClosed:
             raise TryLater("its worker stopped", seconds=0) from None
+        except TooManyReads:
+            raise GiveUp("the file takes more reads than fit the time limit; raise that") from None
         except (SourceUnavailable, S3Error) as error:
             if self._store.size(original_key(row)) is None:
                 raise GiveUp("the original is missing from the object store") from error

@@ -17,7 +17,7 @@ from shared.paging import Page, PageRequest, paginate
 from shared.rows import Row
 
 EVENTS = events.EventLog(media_events, "media_id")
-_FACTS = ("media_id", "uploader_id", "kind", "size_bytes", "width", "height", "duration")
+FACTS = ("kind", "size_bytes", "width", "height", "duration")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def list_events(
 def _with_facts(conn: sa.Connection, page: Page[Row]) -> Page[Event]:
     facts = {}
     if inspected := [row for row in page.items if row.new_state in INSPECTED]:
-        query = sa.select(*media.c[_FACTS]).where(
+        query = sa.select(*media.c["media_id", "uploader_id", *FACTS]).where(
             media.c.tenant_id.in_({row.tenant_id for row in inspected}),
             media.c.media_id.in_({row.media_id for row in inspected}),
         )

@@ -2,7 +2,7 @@
 
 from approval_svc.ledger import MediaRow
 from approval_svc.links import Links
-from approval_svc.lists import Event
+from approval_svc.lists import FACTS, Event
 from approval_svc.states import INSPECTED, MediaState
 from shared.auth import Caller, Role
 from shared.rows import as_fields
@@ -11,8 +11,7 @@ from waybill.v1 import media_approval_pb2 as pb
 _IDENTITY = ("media_id", "tenant_id", "uploader_id", "state", "version")
 _TIMES = ("create_time", "update_time", "review_time")
 _DELETION = ("operation_id", "reviewer_id", "deleter_id", "delete_time", "purge_time")
-_FACTS = ("kind", "size_bytes", "width", "height", "duration")
-_INSPECTION = (*_FACTS, "content_type", "failure_reason")
+_INSPECTION = (*FACTS, "content_type", "failure_reason")
 _WORKFLOW = ("operation_id", "reviewer_id", "upload_expire_time", "claim_expire_time")
 _TEXTS = ("filename", "title", "tags", "suggested_tags", "references", "collection", "review_note")
 _EVENT = ("media_id", "tenant_id", "sequence", "type", "actor_id", "time", "version", "rendition")
@@ -29,5 +28,5 @@ def media(row: MediaRow, caller: Caller, links: Links) -> pb.Media:
 
 
 def event(entry: Event) -> pb.MediaEvent:
-    facts = pb.MediaFacts(**as_fields(entry.facts, "uploader_id", *_FACTS)) if entry.facts else None
+    facts = pb.MediaFacts(**as_fields(entry.facts, "uploader_id", *FACTS)) if entry.facts else None
     return pb.MediaEvent(**as_fields(entry.row, *_EVENT, "old_state", "new_state"), facts=facts)

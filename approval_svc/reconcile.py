@@ -25,6 +25,7 @@ from approval_svc.renditions import forget_preview
 from approval_svc.settings import Settings
 from approval_svc.states import INSPECTED, MediaState
 from approval_svc.store import (
+    Area,
     MediaStore,
     folder,
     media_id_in,
@@ -47,8 +48,7 @@ _FINDINGS = Counter("waybill_reconcile_findings", "Faults found", ["kind", "repa
 _PERIODIC_BATCH = 100
 
 # The rows, and then each folder of the bucket.
-Area = Literal["", "originals", "posters", "previews"]
-_AREAS: tuple[Area, ...] = get_args(Area)
+_AREAS: tuple[Area | Literal[""], ...] = ("", *get_args(Area))
 
 
 class FindingKind(WireEnum):
@@ -66,7 +66,7 @@ class Finding(NamedTuple):
 
 
 class Position(NamedTuple):
-    area: Area = ""
+    area: Area | Literal[""] = ""
     # The last media id, or name within the folder, that was examined.
     after: TokenText = ""
 
@@ -96,8 +96,7 @@ class Reconciler:
         repair = repair and not replayed
         batch = self._examine(operation.tenant_id, position, page.size, repair, repair)
         with self._db.connect() as conn:
-            idempotency.claim(conn, operation)
-        return batch, replayed
+            return batch, idempotency.claim(conn, operation) is not None
 
     def run_once(self) -> int:
         """The next batch of the periodic pass over all tenants, if it is due and nobody has it."""
@@ -123,7 +122,9 @@ class Reconciler:
         with self._db.connect() as conn:
             conn.execute(
                 sa.update(progress)
-                .where(progress.c.due_time == turn.due_time)
+                # By position, not by lease: a batch may well take longer than its lease.
+                .where(progress.c.tenant_id == turn.tenant_id, progress.c.area == turn.area)
+                .where(progress.c.after == turn.after)
                 .values(
                     tenant_id=tenant_id,
                     due_time=from_now(rest),

@@ -88,7 +88,9 @@ class Retention:
         abandoned = ~in_state(MediaState.UPLOADING) & media.c.upload_id.is_not(None)
         rows = self._read(_due(abandoned, media.c.update_time))
         for row in rows:
-            self._store.erase(original_key(row))
+            self._store.abort_all(original_key(row))
+            if not _may_be_from_before_a_restore(self._ledger.reread(row)):
+                self._store.remove(original_key(row))
             with self._db.connect() as conn:
                 conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
         return len(rows)
@@ -121,6 +123,12 @@ class Retention:
     def _read(self, query: sa.Executable) -> Sequence[MediaRow]:
         with self._db.connect() as conn:
             return conn.execute(query).all()
+
+
+def _may_be_from_before_a_restore(row: MediaRow) -> bool:
+    """If such a row has an object, it was completed in a history that the database has lost."""
+    expired = row.state is MediaState.FAILED and row.failure_reason is FailureReason.UPLOAD_EXPIRED
+    return expired and row.seal_start_time is None
 
 
 def _due(

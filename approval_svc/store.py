@@ -7,6 +7,7 @@ whatever a crash leaves in the bucket can be found again.
 import hashlib
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from typing import Literal
 from uuid import UUID
 
 import urllib3
@@ -20,26 +21,26 @@ from approval_svc.media import RECIPE_VERSION
 from shared.errors import Outage, StartupError
 from shared.storage import Bucket, tenant_folder
 
-ORIGINALS, POSTERS, PREVIEWS = "originals", "posters", "previews"
+Area = Literal["originals", "posters", "previews"]
 # One listing holds this many parts, and their links fit one reply.
 MAX_PARTS = 1000
 _PREVIEW_RULE = "expire-previews"
 
 
-def folder(area: str, tenant_id: str) -> str:
+def folder(area: Area, tenant_id: str) -> str:
     return f"{area}/{tenant_folder(tenant_id)}/"
 
 
 def original_key(row: MediaRow) -> str:
-    return f"{folder(ORIGINALS, row.tenant_id)}{row.media_id}"
+    return f"{folder('originals', row.tenant_id)}{row.media_id}"
 
 
 def poster_key(row: MediaRow) -> str:
-    return f"{folder(POSTERS, row.tenant_id)}{row.media_id}.jpg"
+    return f"{folder('posters', row.tenant_id)}{row.media_id}.jpg"
 
 
 def preview_key(row: MediaRow, recipe: int) -> str:
-    return f"{folder(PREVIEWS, row.tenant_id)}{row.media_id}.v{recipe}"
+    return f"{folder('previews', row.tenant_id)}{row.media_id}.v{recipe}"
 
 
 def media_id_in(key: str) -> UUID | None:
@@ -79,10 +80,13 @@ class MediaStore(Bucket):
         uploads = self.client._list_multipart_uploads(self.name, prefix=key).uploads
         return [each.upload_id for each in uploads if each.upload_id and each.object_name == key]
 
-    def erase(self, key: str) -> None:
-        """In this order, an upload that is being sealed either fails or has its object removed."""
+    def abort_all(self, key: str) -> None:
         for upload_id in self.unfinished_uploads(key):
             self.abort(key, upload_id)
+
+    def erase(self, key: str) -> None:
+        """In this order, an upload that is being sealed either fails or has its object removed."""
+        self.abort_all(key)
         self.remove(key)
 
     def erase_renditions(self, row: MediaRow) -> None:
@@ -104,7 +108,7 @@ class MediaStore(Bucket):
     def expire_previews_after(self, days: int) -> None:
         """Rules that an operator has added are kept."""
         ours = Rule(
-            ENABLED, Filter(prefix=f"{PREVIEWS}/"), _PREVIEW_RULE, expiration=Expiration(days=days)
+            ENABLED, Filter(prefix="previews/"), _PREVIEW_RULE, expiration=Expiration(days=days)
         )
         try:
             current = self.client.get_bucket_lifecycle(self.name)

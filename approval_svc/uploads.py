@@ -210,8 +210,11 @@ class Uploads:
         if row.state is not MediaState.UPLOADING:
             # A twin has just finished, and the next look will find its object.
             return require_live(row).complete_time is not None
+        if row.seal_start_time is None:
+            return False
+        # The store goes on with a seal that its caller has given up on, for however long it takes.
         longest = timedelta(seconds=self._settings.s3_timeout_seconds)
-        return row.seal_start_time is not None and row.now - row.seal_start_time < longest
+        return received is None or row.now - row.seal_start_time < longest
 
     def _expire(self, row: MediaRow) -> None:
         """Ahead of the sweep, and apart from the transaction that the refusal rolls back."""

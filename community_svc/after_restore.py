@@ -8,15 +8,14 @@ worker does. It shows nothing in any chat, and can be repeated.
 import sys
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from uuid import UUID
 
 import sqlalchemy as sa
-from minio.error import S3Error
 
 from community_svc import ledger
 from community_svc.attachments import media_table
-from community_svc.channels import Envelope, Poster, Refused, Uncertain
+from community_svc.channels import Envelope, Refused, Uncertain
 from community_svc.ledger import Change
 from community_svc.outbox import attempt_log, rules
 from community_svc.outbox.sender import announcement_of
@@ -99,8 +98,6 @@ def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
         return post, Refused("it is not in WAYBILL_CONFIG", retryable=False)
     poster = None
     if poster_key and channel.adapter.shows_poster:
-        # The bucket may be of another time than the database.
-        with suppress(S3Error):
-            poster = Poster(service.copies.read(poster_key))
+        poster = service.copies.read_poster(poster_key)
     announcement = announcement_of(post, community.post_url_template, community.serial, poster)
     return post, channel.adapter.prepare(announcement)

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
@@ -29,6 +30,7 @@ from shared.rows import Row
 RETRYABLE = frozenset({DeliveryState.FAILED, DeliveryState.UNKNOWN})
 _NEEDS_NO_RETRY = frozenset({DeliveryState.SENT, DeliveryState.QUEUED})
 _CLOCK_SKEW_SECONDS = 5
+_FINISHED = "finished"
 
 
 class Resolution(WireEnum):
@@ -50,6 +52,7 @@ class Announcements:
     db: Database
     changes: Changes
     ledger: Ledger
+    channels: Collection[str]
 
     def retry(
         self,
@@ -69,7 +72,7 @@ class Announcements:
             _require_attempts(post, expected_attempts or post.attempts)
             if post.visible and post.delivery_state in _NEEDS_NO_RETRY:
                 return post
-            _require_sendable(post, RETRYABLE | _NEEDS_NO_RETRY)
+            self._require_sendable(post, RETRYABLE | _NEEDS_NO_RETRY)
             if post.delivery_state is DeliveryState.UNKNOWN:
                 if not accept_risk:
                     raise _delivery_unknown(post)
@@ -103,7 +106,7 @@ class Announcements:
                     sent = rules.delivered(post, message_id, now)
                     return locked.save(sent, PostEventType.MESSAGE_FOUND)
                 case Resolution.NOT_FOUND:
-                    _require_sendable(post, RETRYABLE)
+                    self._require_sendable(post, RETRYABLE)
                     return locked.save(*_queue(post, now, caller.actor_id))
                 case Resolution.ABANDON:
                     return locked.save(rules.abandon(post, now), PostEventType.ABANDONED)
@@ -111,7 +114,9 @@ class Announcements:
         return self.changes.apply(caller, operation, post_id, decide)
 
     def count_batch(self, caller: Caller, batch: Batch) -> Counter[DeliveryState]:
-        query = sa.select(posts.c.delivery_state, sa.func.count()).where(_matching(caller, batch))
+        query = sa.select(posts.c.delivery_state, sa.func.count()).where(
+            self._matching(caller, batch)
+        )
         with self.db.connect() as conn:
             return Counter(dict(conn.execute(query.group_by(posts.c.delivery_state)).all()))
 
@@ -120,32 +125,34 @@ class Announcements:
     ) -> tuple[Counter[DeliveryState], bool]:
         """How many were queued from each state, and whether the call was a replay.
 
-        Each chunk commits by itself, and the operation is recorded after the last. A repeat of a
-        call that was cut short does not match what is queued or has been attempted since.
+        Each chunk commits by itself. A repeat of a call that was cut short carries on, since the
+        filter does not match what is queued or has been attempted since.
         """
         operation = Operation.of(caller, operation_id, "BatchRetryAnnouncements", *batch)
         queued: Counter[DeliveryState] = Counter()
         with self.db.connect() as conn:
-            if idempotency.find(conn, operation):
-                return queued, True
             seconds_ahead = (batch.end_time - ledger.now(conn)).total_seconds()
         if DeliveryState.UNKNOWN in batch.states and seconds_ahead > 0:
             if seconds_ahead > _CLOCK_SKEW_SECONDS:
                 raise InvalidArgument(("end_time", "must not be in the future"))
             time.sleep(seconds_ahead)
+        with self.db.connect() as conn:
+            replay = idempotency.claim(conn, operation)
+        if replay and replay.resource_id == _FINISHED:
+            return queued, True
         after = None
         while True:
             with self.db.transaction() as conn:
-                if not (chunk := ledger.lock_chunk(conn, _matching(caller, batch), after)):
+                if not (chunk := ledger.lock_chunk(conn, self._matching(caller, batch), after)):
                     break
                 now, actor_id = ledger.now(conn), caller.actor_id
                 changes = [Change(post, *_queue(post, now, actor_id), actor_id) for post in chunk]
                 self.ledger.save(conn, *changes)
             queued.update(post.delivery_state for post in chunk)
             after = chunk[-1].post_id
-        with self.db.transaction() as conn:
-            idempotency.claim(conn, operation)
-        return queued, False
+        with self.db.connect() as conn:
+            idempotency.attach(conn, operation, _FINISHED)
+        return queued, bool(replay)
 
     def retry_retraction(self, caller: Caller, operation_id: str, post_id: UUID) -> Result:
         operation = Operation.of(caller, operation_id, "RetryRetraction", post_id)
@@ -173,6 +180,39 @@ class Announcements:
             query = query.where(attempts.c.post_id == post_id)
             return paginate(conn, query, page, attempts.c.attempt)
 
+    def _matching(self, caller: Caller, batch: Batch) -> sa.ColumnElement[bool]:
+        conditions = [
+            posts.c.tenant_id == caller.tenant_id,
+            posts.c.delivery_state.in_(batch.states),
+            posts.c.content_state == ContentState.VISIBLE,
+            ~posts.c.withdrawn,
+            posts.c.doubt_since.is_(None) | posts.c.channel.in_(self.channels),
+            posts.c.attempt_time < batch.end_time,
+        ]
+        if batch.start_time:
+            conditions.append(posts.c.attempt_time >= batch.start_time)
+        if batch.channel:
+            conditions.append(posts.c.channel == batch.channel)
+        if batch.community_id:
+            conditions.append(posts.c.community_id == batch.community_id)
+        return sa.and_(*conditions)
+
+    def _require_sendable(self, post: Post, allowed: frozenset[DeliveryState]) -> None:
+        if not post.visible:
+            raise invalid_transition("announce a post", post.content_state, [ContentState.VISIBLE])
+        if post.delivery_state not in allowed:
+            raise invalid_transition("retry an announcement", post.delivery_state, allowed)
+        # Once it may have landed, a message does not follow its community to another channel.
+        if post.withdrawn or (post.doubt_since and post.channel not in self.channels):
+            why = "was withdrawn" if post.withdrawn else "belongs to a channel that is gone"
+            raise ApiError(
+                ErrorReason.INVALID_TRANSITION,
+                f"This announcement {why}, and cannot be sent again. "
+                "Settle it with ResolveAnnouncement: FOUND or ABANDON.",
+                state=post.delivery_state,
+                allowed_states=DeliveryState.FAILED,
+            )
+
 
 def _queue(post: Post, now: datetime, actor_id: str) -> tuple[Post, PostEventType]:
     if post.delivery_state is DeliveryState.UNKNOWN:
@@ -180,42 +220,10 @@ def _queue(post: Post, now: datetime, actor_id: str) -> tuple[Post, PostEventTyp
     return rules.queue(post, now), PostEventType.RETRY_REQUESTED
 
 
-def _matching(caller: Caller, batch: Batch) -> sa.ColumnElement[bool]:
-    conditions = [
-        posts.c.tenant_id == caller.tenant_id,
-        posts.c.delivery_state.in_(batch.states),
-        posts.c.content_state == ContentState.VISIBLE,
-        ~posts.c.withdrawn,
-        posts.c.attempt_time < batch.end_time,
-    ]
-    if batch.start_time:
-        conditions.append(posts.c.attempt_time >= batch.start_time)
-    if batch.channel:
-        conditions.append(posts.c.channel == batch.channel)
-    if batch.community_id:
-        conditions.append(posts.c.community_id == batch.community_id)
-    return sa.and_(*conditions)
-
-
 def _require_attempts(post: Post, expected: int) -> None:
     if expected != post.attempts:
         raise versioning.conflict(
             post.version, state=post.delivery_state, current_attempts=post.attempts
-        )
-
-
-def _require_sendable(post: Post, allowed: frozenset[DeliveryState]) -> None:
-    if not post.visible:
-        raise invalid_transition("announce a post", post.content_state, [ContentState.VISIBLE])
-    if post.delivery_state not in allowed:
-        raise invalid_transition("retry an announcement", post.delivery_state, allowed)
-    if post.withdrawn:
-        raise ApiError(
-            ErrorReason.INVALID_TRANSITION,
-            "This announcement was withdrawn and is never sent again. "
-            "Settle it with ResolveAnnouncement: FOUND or ABANDON.",
-            state=post.delivery_state,
-            allowed_states=DeliveryState.FAILED,
         )
 
 

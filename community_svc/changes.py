@@ -62,10 +62,11 @@ class Changes:
         self, conn: sa.Connection, caller: Caller, post_id: UUID, *other_media: UUID
     ) -> LockedPost:
         post = access.read(conn, caller, post_id)
-        # Media is locked before posts, and an edit can replace it between the two.
+        # Media is locked before posts, and until it is, an edit can replace it.
         while True:
             media = media_table.lock(conn, *filter(None, [post.media_id]), *other_media)
-            (post,), now = ledger.lock(conn, post_id)
+            post = access.read(conn, caller, post_id)
             if post.media_id is None or post.media_id in media:
+                (post,), now = ledger.lock(conn, post_id)
                 access.visible_to(caller, post)
                 return LockedPost(conn, post, media, now, caller.actor_id, self.ledger)

@@ -33,7 +33,7 @@ _SAVE = sa.text(f"""
 _ORDER_RETRACTIONS = sa.text("""
     INSERT INTO retractions (post_id, channel, message_id)
     SELECT :post_id, :channel, receipt
-    FROM attempts, unnest(ARRAY[message_id, found_message_id, :on_doubt]) AS receipt
+    FROM attempts, unnest(ARRAY[message_id, found_message_id, :shown, :on_doubt]) AS receipt
     WHERE post_id = :post_id AND receipt IS NOT NULL
     ON CONFLICT DO NOTHING
 """)
@@ -67,7 +67,7 @@ def read(conn: sa.Connection, post_id: UUID) -> Post | None:
 def lock(conn: sa.Connection, *post_ids: UUID) -> tuple[list[Post], datetime]:
     """These posts, which exist, and the database's time.
 
-    Locks are always taken in one order: an operation, then media, then posts by id.
+    Locks are taken in one order: an operation, then media, then posts by id.
     """
     rows = conn.execute(_LOCK, {"post_ids": list(post_ids)}).all()
     return [post_of(row) for row in rows], rows[0][-1]
@@ -170,6 +170,7 @@ class Ledger:
             {
                 "post_id": post.post_id,
                 "channel": post.channel,
+                "shown": post.message_id or None,
                 "on_doubt": "" if on_doubt else None,
             },
         )

@@ -75,14 +75,14 @@ class Service:
             Posts(db, self.signals),
             Edits(db, changes, self.approval, self.copies),
             Moderation(db, changes),
-            Announcements(db, changes, self.ledger),
+            Announcements(db, changes, self.ledger, list(self.channels)),
             JobAdmin(db, settings),
         )
         return rpc.guard(api, SERVICE, ROLES, settings)
 
     def sender(self, name: str) -> Sender:
         channel, policy = self.channels[name], self.policies[name]
-        return Sender(self.db, self.ledger, channel, policy, self.copies.read)
+        return Sender(self.db, self.ledger, channel, policy, self.copies.read_poster)
 
     def follow_ups(self, name: str) -> FollowUps:
         return FollowUps(self.db, self.ledger, self.channels[name], self.policies[name])

@@ -20,7 +20,7 @@ operations = sa.Table(
     required("actor_id"),
     required("operation_id"),
     required("fingerprint", sa.LargeBinary),
-    # Such as "post_id". Both are empty for an operation on no single resource.
+    # Such as "post_id". Empty for an operation on no single resource.
     required("resource_field"),
     required("resource_id"),
     time_now("create_time"),
@@ -65,10 +65,11 @@ def find(conn: sa.Connection, operation: Operation) -> Replay | None:
     if record is None:
         return None
     if record.fingerprint != operation.fingerprint:
+        field, resource_id = record.resource_field, record.resource_id
         raise ApiError(
             ErrorReason.OPERATION_ID_REUSED,
             "This operation_id was used for a different request. Use a new id for a new change.",
-            **({record.resource_field: record.resource_id} if record.resource_id else {}),
+            **({field: resource_id} if field and resource_id else {}),
         )
     return Replay(record.resource_id)
 

@@ -4,6 +4,7 @@ import base64
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Annotated, Any, Generic, TypeVar
 from uuid import UUID
 
@@ -28,6 +29,8 @@ _POSITION_TYPES: list[tuple[type[sa.types.TypeEngine[Any]], Any]] = [
     (sa.String, TokenText),
 ]
 
+_adapter = cache(TypeAdapter)
+
 
 @dataclass(frozen=True)
 class PageRequest:
@@ -44,7 +47,7 @@ class PageRequest:
         try:
             raw = base64.urlsafe_b64decode(self.token)
             if raw.startswith(self.scope):
-                return TypeAdapter(shape).validate_json(raw.removeprefix(self.scope))
+                return _adapter(shape).validate_json(raw.removeprefix(self.scope))
         except ValueError:
             pass
         raise InvalidArgument(

@@ -9,11 +9,11 @@ from approval_svc.media.model import (
     DecoderClosed,
     Flaw,
     Inspection,
-    Kind,
     Limits,
     Playback,
     Source,
     SourceUnavailable,
+    TooManyReads,
     Unusable,
 )
 
@@ -23,10 +23,10 @@ __all__ = [
     "DecoderClosed",
     "Flaw",
     "Inspection",
-    "Kind",
     "Limits",
     "Playback",
     "Source",
     "SourceUnavailable",
+    "TooManyReads",
     "Unusable",
 ]

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from approval_svc.media.model import Inspection, Kind, Limits, Playback, Source
+from approval_svc.media.model import Inspection, Limits, Playback, Source
 from approval_svc.media.store_clock import StoreClock
 
 if TYPE_CHECKING:
@@ -58,10 +58,10 @@ def inspect(source: Source, filename: str) -> Inspection:
     return _workbench.inspect(source, filename)
 
 
-def make_playback(source: Source, kind: Kind, target: Path) -> Playback:
+def make_playback(source: Source, target: Path) -> Playback:
     if os.getpriority(os.PRIO_PROCESS, 0) < ENCODE_NICENESS:
         os.setpriority(os.PRIO_PROCESS, 0, ENCODE_NICENESS)
-    return _workbench.make_playback(source, kind, target)
+    return _workbench.make_playback(source, target)
 
 
 def _exit_with_parent() -> None:

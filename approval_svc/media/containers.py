@@ -6,6 +6,7 @@ import re
 import av
 from av.container import InputContainer
 
+from approval_svc.media.model import Flaw, Unusable
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import HEAD_BYTES, Format
 
@@ -14,6 +15,8 @@ MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 MATROSKA_CLUSTER = re.compile(rb"\x1f\x43\xb6\x75.{1,14}\xe7", re.DOTALL)
 MATROSKA_HEADER_BYTES = 256 * 2**10
 TAIL_BYTES = (2**20, 32 * 2**20)
+# More than this is damage, and could be more than a protobuf Duration holds.
+LONGEST_SECONDS = 366 * 24 * 3600
 
 
 def open_container(file: io.IOBase, found: Format, *, to_convert: bool = False) -> InputContainer:
@@ -47,9 +50,15 @@ def is_cut_off(container: InputContainer, file: RangeFile, found: Format) -> boo
 
 
 def duration_seconds(container: InputContainer, file: RangeFile, found: Format) -> float:
-    if container.duration and container.duration > 0:
-        return container.duration / av.time_base
+    if 0 < (seconds := (container.duration or 0) / av.time_base) <= LONGEST_SECONDS:
+        return seconds
     # A browser writes its recording as a stream, and never goes back to fill in the duration.
+    if (seconds := _duration_of_packets(container, file, found)) > LONGEST_SECONDS:
+        raise Unusable(Flaw.CORRUPT_FILE)
+    return seconds
+
+
+def _duration_of_packets(container: InputContainer, file: RangeFile, found: Format) -> float:
     start = (container.start_time or 0) / av.time_base
     header = file.read_at(0, MATROSKA_HEADER_BYTES)
     if found.parser == "matroska" and (first := MATROSKA_CLUSTER.search(header)):

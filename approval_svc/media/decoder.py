@@ -16,11 +16,11 @@ from approval_svc.media.model import (
     DecoderClosed,
     Flaw,
     Inspection,
-    Kind,
     Limits,
     Playback,
     Source,
     SourceUnavailable,
+    TooManyReads,
     Unusable,
 )
 from approval_svc.media.store_clock import StoreClock
@@ -49,15 +49,13 @@ class Decoder:
         """Recognise the file by its content. `filename` only suggests tags."""
         return self._run(child.inspect, self._limits.inspect_seconds, source, filename)
 
-    def make_playback(
-        self, source: Source, kind: Kind, target: Path, timeout_seconds: float
-    ) -> Playback:
+    def make_playback(self, source: Source, target: Path, timeout_seconds: float) -> Playback:
         """Write a rendition for browsers to `target`, which is removed on failure.
 
         The child stays at a low CPU priority afterwards, so inspect with another Decoder.
         """
         try:
-            return self._run(child.make_playback, timeout_seconds, source, kind, target.absolute())
+            return self._run(child.make_playback, timeout_seconds, source, target.absolute())
         except BaseException:
             target.unlink(missing_ok=True)
             raise
@@ -114,11 +112,14 @@ class _Child:
             raise DecoderClosed from None
         except TimeoutError:
             started = future.done()
-            store_was_slow = self.store_clock.is_waiting or self.store_clock.total > seconds / 2
+            clock = self.store_clock
+            mostly_waited = clock.total > seconds / 2
             self._discard_pool()
             if not started:
                 raise BrokenProcessPool("the decoder did not start") from None
-            if store_was_slow:
+            if mostly_waited and clock.answered_promptly:
+                raise TooManyReads from None
+            if mostly_waited or clock.is_waiting:
                 raise SourceUnavailable("the time ran out waiting for the store") from None
             raise Unusable(Flaw.DECODER_TIMEOUT) from None
         except (ProcessExpired, BrokenProcessPool):

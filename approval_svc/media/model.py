@@ -75,5 +75,9 @@ class SourceUnavailable(Exception):
     """The store could not be read. This says nothing about the file: try again later."""
 
 
+class TooManyReads(Exception):
+    """The time ran out on a healthy store. A fragmented MP4 takes a request for each fragment."""
+
+
 class DecoderClosed(Exception):
     """The decoder was closed before the work was done. This says nothing about the file."""

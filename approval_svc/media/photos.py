@@ -11,7 +11,7 @@ from pathlib import Path
 
 import av
 import pillow_heif
-from PIL import Image, ImageCms, ImageFilter, ImageSequence
+from PIL import Image, ImageCms, ImageFilter, ImageSequence, PngImagePlugin
 
 from approval_svc.media import colour, photo_metadata, posters, tags
 from approval_svc.media.model import Inspection, Limits, Playback
@@ -29,6 +29,8 @@ def configure_pillow(limits: Limits) -> None:
     pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
     # Pillow checks this on opening and whenever a frame grows, before it allocates anything.
     Image.MAX_IMAGE_PIXELS = limits.max_photo_pixels
+    # Editors store XMP as text, and the default takes over 1 MiB of it for a bomb.
+    PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
     warnings.simplefilter("error", Image.DecompressionBombWarning)
 
 

@@ -10,7 +10,7 @@ import urllib3
 from PIL import Image
 
 from approval_svc.media import photos, video_playback, videos
-from approval_svc.media.model import Flaw, Inspection, Kind, Limits, Playback, Source, Unusable
+from approval_svc.media.model import Flaw, Inspection, Limits, Playback, Source, Unusable
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import HEAD_BYTES, Format, recognise
 from approval_svc.media.store_clock import StoreClock
@@ -34,11 +34,9 @@ class Workbench:
                 return photos.inspect(file, found, filename)
             return videos.inspect(file, found, filename, self._limits)
 
-    def make_playback(self, source: Source, kind: Kind, target: Path) -> Playback:
+    def make_playback(self, source: Source, target: Path) -> Playback:
         with self._open(source) as (file, found):
-            if found.kind != kind:
-                raise Unusable(Flaw.UNSUPPORTED_FORMAT)
-            if kind == "photo":
+            if found.kind == "photo":
                 return photos.make_playback(file, found, target)
             return video_playback.make(file, found, target, self._limits)
 

@@ -12,6 +12,7 @@ from typing import BinaryIO, cast
 
 import sqlalchemy as sa
 import urllib3
+from minio.error import S3Error
 from sqlalchemy.dialects.postgresql import insert
 from uuid_utils.compat import uuid7
 
@@ -19,6 +20,7 @@ from community_svc import ledger
 from community_svc.attachments import media_table
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.media_table import Media
+from community_svc.channels import Poster
 from community_svc.tables import copies, media_states, posts
 from shared import deadline
 from shared.database import Database
@@ -79,10 +81,15 @@ class Copies:
     def copy_playback(self, job: Job) -> None:
         self._copy(job, "playback")
 
-    def read(self, key: str) -> bytes:
+    def read_poster(self, key: str) -> Poster | None:
+        """None if the bucket has lost it, as in a restore: the announcement goes without."""
         try:
             with closing(self.bucket.client.get_object(self.bucket.name, key)) as response:
-                return response.read()
+                return Poster(response.read())
+        except S3Error as error:
+            if error.code != "NoSuchKey":
+                raise
+            return None
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
 

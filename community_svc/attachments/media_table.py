@@ -17,6 +17,7 @@ from shared.errors import ApiError, ErrorReason, not_found
 from waybill.v1 import common_pb2, media_approval_pb2
 
 _FACTS = ("uploader_id", "kind", "size_bytes", "width", "height", "duration")
+_GONE = (MediaState.REJECTED, MediaState.DELETED)
 _BY_IDS = sa.select(media_states).where(media_states.c.media_id == sa.any_(sa.bindparam("ids")))
 _LOCK = _BY_IDS.order_by(media_states.c.media_id).with_for_update(key_share=True)
 
@@ -40,7 +41,7 @@ class Media(NamedTuple):
 
     @property
     def gone(self) -> bool:
-        return self.state in (MediaState.REJECTED, MediaState.DELETED)
+        return self.state in _GONE
 
     def postable_by(self, caller: Caller) -> bool:
         if self.tenant_id != caller.tenant_id or self.state is MediaState.DELETED or not self.kind:
@@ -83,13 +84,16 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
     if not told:
         return
     upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
-    news = {"version": upsert.excluded.version, "state": upsert.excluded.state}
-    facts = {name: sa.func.coalesce(media_states.c[name], upsert.excluded[name]) for name in _FACTS}
+    new, old = upsert.excluded, media_states.c
+    news = {"version": sa.func.greatest(new.version, old.version), "state": new.state}
+    facts = {name: sa.func.coalesce(old[name], new[name]) for name in _FACTS}
+    # After a restore of the approval service, its versions can be behind ours.
+    ends = (old.state != MediaState.DELETED) & new.state.in_(_GONE) & (new.state != old.state)
     conn.execute(
         upsert.on_conflict_do_update(
             index_elements=["media_id"],
             set_=news | facts,
-            where=upsert.excluded.version > media_states.c.version,
+            where=(new.version > old.version) | ends,
         )
     )
 

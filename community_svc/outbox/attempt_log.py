@@ -70,8 +70,13 @@ def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[Ended]:
 
 
 def found(conn: sa.Connection, post: Post, message_id: str, by: str | None = None) -> None:
+    """Whoever found it first stays on record."""
     conn.execute(
-        _latest(post).values(found_time=sa.func.now(), found_by=by, found_message_id=message_id)
+        _latest(post).values(
+            found_time=sa.func.coalesce(attempts.c.found_time, sa.func.now()),
+            found_by=sa.case((attempts.c.found_time.is_(None), by), else_=attempts.c.found_by),
+            found_message_id=message_id,
+        )
     )
 
 

@@ -55,7 +55,7 @@ class Sender:
     ledger: Ledger
     channel: ConfiguredChannel
     policy: Policy
-    read_poster: Callable[[str], bytes]
+    read_poster: Callable[[str], Poster | None]
 
     def claim(self, slots: int) -> Sequence[Attempt | Due]:
         """Take up to `slots` announcements, each of which must be passed to `perform` at once."""
@@ -156,7 +156,7 @@ class Sender:
             envelope = Envelope(rules.label_of(post), post.message_body.encode())
             allowed = post.risk_accepted_by or adapter.can_deduplicate(envelope.label)
             return envelope if allowed else None
-        poster = Poster(self.read_poster(due.poster_key)) if due.poster_key else None
+        poster = self.read_poster(due.poster_key) if due.poster_key else None
         announcement = announcement_of(post, due.post_url_template, due.serial, poster)
         try:
             return adapter.prepare(announcement)

@@ -7,6 +7,8 @@ import pytest
 
 from community_svc import wiring
 from community_svc.attachments import media_table
+from community_svc.attachments.approval_client import CursorRefused
+from community_svc.channels import Delivered
 from shared.duties import Duties
 from shared.jobs.queue import Job
 from tests.support.calls import new_id
@@ -14,6 +16,8 @@ from tests.support.community_world import World, community_settings
 from tests.support.fault_proxy import FaultProxy, Hold
 from tests.support.posting import states
 from tests.support.tencent_server import TencentServer
+from waybill.v1.community_post_pb2 import BLOCK_REASON_MEDIA_REJECTED
+from waybill.v1.media_approval_pb2 import ListMediaEventsResponse
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +48,7 @@ def open_the_gate(world, community):
     world.service.communities.apply_terms(Job(world.tenant.id, variant=community.community_id))
 
 
-def test_submits_notify_nobody_as_they_commit_and_one_signal_tells_of_them_all(world, migrated):
+def test_one_signal_tells_senders_of_many_submits_after_their_commits(world, migrated):
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(psycopg.connect(migrated.database_url, autocommit=True))
         listener.execute("LISTEN community")
@@ -100,3 +104,47 @@ def test_deleting_a_post_whose_look_ups_have_run_out_looks_again_and_retracts(wo
 
     assert [message.recalled for message in tencent.messages(group, with_recalled=True)] == [True]
     assert "RETRACTED" in states(world.read(post))
+
+
+def test_a_look_up_that_ends_after_a_persons_found_keeps_their_word(world, tencent, monkeypatch):
+    world.community("late", destination=tencent.create_group())
+    hold = tencent.proxy.inject(Hold())
+    post = world.post(community_id="late")
+    world.send()
+    hold.release()
+
+    def look_up(*_):
+        world.moderator.ResolveAnnouncement(
+            post_id=post.post_id, expected_attempts=1, resolution="RESOLUTION_FOUND", message_id="7"
+        )
+        return Delivered("8")
+
+    monkeypatch.setattr(world.follow_ups.channel.adapter, "look_up", look_up)
+    world.follow_ups.look_up()
+    world.delete(post)
+
+    found_by = world.sql("SELECT found_by FROM attempts WHERE post_id = :id", id=post.post_id)
+    ordered = world.sql("SELECT message_id FROM retractions WHERE post_id = :id", id=post.post_id)
+    assert (found_by, sorted(ordered)) == ([(world.moderator.id,)], [("7",), ("8",)])
+
+
+def test_a_rejection_counts_when_a_restored_feed_is_behind_what_we_know(world, monkeypatch):
+    post = world.post(media_id=world.media(state="APPROVED"))
+    world.sql("UPDATE media_feed SET cursor = 'lost'")
+    rejection = {"media_id": post.media_id, "tenant_id": world.tenant.id, "version": 2}
+
+    def events(after, wait):
+        if after == "lost":
+            raise CursorRefused
+        rejected = rejection | {"new_state": "MEDIA_STATE_REJECTED"}
+        return ListMediaEventsResponse(events=[rejected], cursor="end")
+
+    monkeypatch.setattr(world.service.approval, "events", events)
+    for _ in range(2):
+        world.service.follower.run_once()
+
+    assert world.read(post).block_reason == BLOCK_REASON_MEDIA_REJECTED
+
+
+def test_a_poster_that_the_bucket_has_lost_is_no_error(world):
+    assert world.service.copies.read_poster("acme/lost") is None

@@ -30,9 +30,7 @@ def token(
     data_dir: Annotated[
         Path, typer.Option(metavar="DIR", help="The running local stack whose key signs.")
     ] = DEFAULT_DATA_DIR,
-    actor: Annotated[
-        str, typer.Option(metavar="ID", help="Who is acting.")
-    ] = DEFAULT_ACTOR,
+    actor: Annotated[str, typer.Option(metavar="ID", help="Who is acting.")] = DEFAULT_ACTOR,
     tenant: Annotated[str, typer.Option(metavar="ID", help="For which tenant.")] = DEFAULT_TENANT,
     role: Annotated[
         list[Role] | None, typer.Option(help="Repeat for several.  [default: all of them]")

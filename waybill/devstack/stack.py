@@ -9,13 +9,13 @@ from typing import Self
 
 from waybill.devstack import channels
 from waybill.devstack.data_dir import DataDir, StackInfo
-from waybill.files import write_private
 from waybill.devstack.errors import StackError
 from waybill.devstack.plan import DATABASE, Plan
 from waybill.devstack.ports import Ports
 from waybill.devstack.programs import install_programs
 from waybill.devstack.provision import provision_database, provision_storage
 from waybill.devstack.supervisor import Supervisor
+from waybill.files import write_private
 
 
 class DevStack:

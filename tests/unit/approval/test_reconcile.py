@@ -7,6 +7,7 @@ from tests.support.approval import (
     approval_settings,
     delete,
     ids,
+    intercept,
     open_desk,
     pages,
 )
@@ -126,3 +127,18 @@ def test_the_periodic_pass_visits_every_tenant_and_then_rests(servers, monkeypat
         assert first.sql("SELECT 1 AS one FROM reconcile_progress WHERE due_time > now() + '23 h'")
         assert first.parts.reconciler.run_once() == 0
         assert [desk.remains(stray) for desk, stray in zip(desks, strays, strict=True)] == [[], []]
+
+
+def test_a_periodic_batch_that_outlasts_its_lease_still_counts(servers, monkeypatch):
+    monkeypatch.setattr(reconcile, "_PERIODIC_BATCH", 1)
+    own = servers.fresh()
+    wiring.migrate(approval_settings(own))
+    with open_desk(own, None) as desk:
+        media = desk.uploaded()
+        take_over = "UPDATE reconcile_progress SET due_time = now() + '1 h' RETURNING area"
+        intercept(monkeypatch, desk.store, "size", before=lambda: desk.sql(take_over))
+
+        desk.parts.reconciler.run_once()
+
+        done = f"SELECT 1 AS one FROM reconcile_progress WHERE after = '{media.media_id}'"
+        assert desk.sql(done)

@@ -249,3 +249,23 @@ def test_a_deletion_or_expiry_during_completion_wins_and_leaves_nothing(
     with refused(reason):
         complete(desk, media)
     assert desk.remains(media) == []
+
+
+def test_a_seal_that_outlasts_its_timeout_is_an_outage_and_no_verdict(desk_with, monkeypatch):
+    desk = desk_with(s3_timeout_seconds=1)
+    media = send_file(desk.member, PHOTO)
+    with monkeypatch.context() as stalled:
+        stalled.setattr(desk.store, "size", lambda key: None)
+        for _ in range(2):
+            with refused("UNAVAILABLE"):
+                complete(desk, media)
+    assert state_of(complete(desk, media).media) == "UPLOADED"
+
+
+def test_expiry_keeps_an_original_that_was_completed_after_the_databases_backup(desk):
+    media = send_file(desk.member, PHOTO)
+    key, upload_id = desk.key("originals", media), desk.row(media).upload_id
+    desk.store.seal(key, upload_id, desk.store.parts(key, upload_id))
+    desk.let_pass("upload_expire_time", media)
+    desk.sweep()
+    assert (failure_of(desk.get(media)), stored(desk, media)) == ("UPLOAD_EXPIRED", PHOTO)

@@ -159,3 +159,25 @@ def test_a_batch_that_could_do_harm_is_refused(world, fields, wrong):
     with refused("INVALID_ARGUMENT") as error:
         world.operator.BatchRetryAnnouncements(**{"end_time": tomorrow} | fields)
     assert list(error.value.violations) == [wrong]
+
+
+def test_a_batchs_operation_id_is_taken_before_anything_is_queued(world, unknown):
+    batch = {"operation_id": "outage", "end_time": datetime.now(UTC)}
+    assert not world.operator.BatchRetryAnnouncements(**batch).replayed
+    assert world.operator.BatchRetryAnnouncements(**batch).replayed
+    with refused("OPERATION_ID_REUSED") as error:
+        world.operator.BatchRetryAnnouncements(**batch, accept_duplicate_risk=True)
+    assert (error.value.metadata, delivery(world.read(unknown))) == ({}, "UNKNOWN")
+
+
+def test_an_unknown_on_a_channel_that_is_gone_is_not_queued_and_can_be_settled(
+    world, make_world, unknown
+):
+    moderator = make_world().tenant.bearing(world.moderator.token)
+    attempt = {"post_id": unknown.post_id, "expected_attempts": 1}
+    with refused("INVALID_TRANSITION"):
+        moderator.RetryAnnouncement(**attempt, accept_duplicate_risk=True)
+    batch = {"end_time": datetime.now(UTC), "accept_duplicate_risk": True}
+    assert moderator.BatchRetryAnnouncements(**batch).unknown_count == 0
+    settled = moderator.ResolveAnnouncement(**attempt, resolution="RESOLUTION_ABANDON").post
+    assert delivery(settled) == "ABANDONED"

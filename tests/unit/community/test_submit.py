@@ -2,6 +2,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import timedelta
+from itertools import zip_longest
 
 import grpc
 import pytest
@@ -19,14 +20,17 @@ def waiting_for_locks(world):
 
 
 @contextmanager
-def in_one_batch(world, requests):
+def in_one_batch(world, requests, authors=()):
     """The calls, which gathered behind a submit that was held up."""
     with ThreadPoolExecutor(len(requests) + 1) as pool:
         with world.service.db.transaction() as conn:
             conn.exec_driver_sql("LOCK post_events")
             pool.submit(world.post)
             eventually(lambda: waiting_for_locks(world) == 1)
-            calls = [pool.submit(world.author.SubmitPost, **request) for request in requests]
+            calls = [
+                pool.submit(author.SubmitPost, **request)
+                for author, request in zip_longest(authors, requests, fillvalue=world.author)
+            ]
             eventually(lambda: len(world.service.submits._together._next) == len(calls))
         yield calls
 
@@ -79,6 +83,22 @@ def test_each_submit_of_a_batch_gets_its_own_answer(world):
     jobs = "SELECT task_name FROM procrastinate_jobs WHERE args ->> 'media_id' = :id"
     ordered = sorted(name for (name,) in world.sql(jobs, id=shared_media))
     assert ordered == sorted(kind.name for kind in COPY_JOBS)
+
+
+def test_tenants_that_share_a_batch_and_every_name_stay_apart(world):
+    other = world.new_tenant()
+    namesake = other.actor("member", "operator", name=world.author.id)
+    gated = {"community_id": "hikers", "channel": world.channel, "require_approval": True}
+    namesake.PutCommunity(community=gated)
+    ours = world.submission()
+    theirs = ours | {"media_id": world.media()}
+    move = "UPDATE media_states SET tenant_id = :tenant WHERE media_id = :id"
+    world.sql(move, tenant=other.id, id=theirs["media_id"])
+    requests = [ours, theirs, ours | {"operation_id": "with their media"}]
+    with in_one_batch(world, requests, [world.author, namesake, namesake]) as (*saved, stolen):
+        assert [content(call.result().post) for call in saved] == ["VISIBLE", "PENDING_APPROVAL"]
+        with refused("UNAVAILABLE"):  # Only the approval service could say yes.
+            stolen.result()
 
 
 def test_a_batch_does_not_wait_for_media_that_is_being_changed(world):

@@ -25,9 +25,9 @@ def inspect(store, decoder):
 def play(store, decoder, tmp_path):
     """Makes the playback of some bytes and returns its bytes."""
 
-    def play(data, kind):
+    def play(data):
         target = tmp_path / "playback"
-        decoder.make_playback(store.add(data).source, kind, target, 120)
+        decoder.make_playback(store.add(data).source, target, 120)
         return target.read_bytes()
 
     return play

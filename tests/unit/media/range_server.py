@@ -22,6 +22,7 @@ class Served:
     source: Source
     fault: int | str | None = None
     good_requests: int = 0
+    seconds_each: float = 0
     requests: int = 0
     bytes_sent: int = 0
     hanging: threading.Event = field(default_factory=threading.Event)
@@ -57,6 +58,7 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         served = self.server.files[self.path]
         served.requests += 1
+        self.server.closing.wait(served.seconds_each)
         fault = served.fault if served.requests > served.good_requests else None
         self.close_connection = fault is not None
         if fault == "hang":

@@ -81,12 +81,12 @@ def test_many_threads_share_the_pool_and_each_gets_its_own_answer(inspect, child
 
 
 def test_playbacks_name_their_type_and_run_at_low_priority(store, decoder, children, tmp_path):
-    for data, kind, expected in [
-        (photo(format="PNG"), "photo", Playback("image/jpeg", "jpg")),
-        (animation(), "photo", Playback("image/webp", "webp")),
-        (clip(), "video", Playback("video/mp4", "mp4")),
+    for data, expected in [
+        (photo(format="PNG"), Playback("image/jpeg", "jpg")),
+        (animation(), Playback("image/webp", "webp")),
+        (clip(), Playback("video/mp4", "mp4")),
     ]:
-        assert decoder.make_playback(store.add(data).source, kind, tmp_path / "p", 120) == expected
+        assert decoder.make_playback(store.add(data).source, tmp_path / "p", 120) == expected
     assert os.getpriority(os.PRIO_PROCESS, *children()) >= 10
 
 
@@ -94,7 +94,7 @@ def test_a_file_that_takes_too_long_times_out_and_the_pool_lives_on(
     store, decoder, inspect, tmp_path
 ):
     with pytest.raises(Unusable) as raised:
-        decoder.make_playback(store.add(ENDLESS_GIF).source, "photo", tmp_path / "p", 2)
+        decoder.make_playback(store.add(ENDLESS_GIF).source, tmp_path / "p", 2)
     assert raised.value.reason == Flaw.DECODER_TIMEOUT
     assert inspect(photo()).width == 320
 
@@ -103,7 +103,7 @@ def test_a_file_that_crashes_two_children_is_condemned_and_the_pool_lives_on(
     store, decoder, inspect, children, threads, tmp_path
 ):
     served = store.add(ENDLESS_GIF)
-    work = threads.submit(decoder.make_playback, served.source, "photo", tmp_path / "p", 600)
+    work = threads.submit(decoder.make_playback, served.source, tmp_path / "p", 600)
     for attempt in 1, 2:
         eventually(lambda attempt=attempt: served.requests == attempt)
         (pid,) = children()
@@ -152,7 +152,7 @@ decoder = Decoder(Limits())
 decoder.inspect(Source(sys.argv[1], int(sys.argv[2])), "")
 print(multiprocessing.active_children()[0].pid, flush=True)
 slow = Source(sys.argv[3], int(sys.argv[4]))
-decoder.make_playback(slow, "photo", pathlib.Path(sys.argv[5]), 600)
+decoder.make_playback(slow, pathlib.Path(sys.argv[5]), 600)
 """
     quick, slow = store.add(photo()).source, store.add(ENDLESS_GIF).source
     arguments = [quick.url, quick.size_bytes, slow.url, slow.size_bytes, tmp_path / "p"]

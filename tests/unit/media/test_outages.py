@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import pytest
 
-from approval_svc.media import Decoder, Limits, Source, SourceUnavailable
+from approval_svc.media import Decoder, Limits, Source, SourceUnavailable, TooManyReads
 from tests.support.make_media import clip, noise, photo
 from tests.unit.media.range_server import SIGNATURE
 
@@ -39,11 +39,11 @@ def test_a_failed_read_is_the_stores_fault(store, decoder, files, kind, fault, g
 def test_a_failure_of_any_read_leaves_no_shortened_playback(store, decoder, files, tmp_path):
     target = tmp_path / "playback"
     healthy = store.add(files["video"])
-    decoder.make_playback(healthy.source, "video", target, 120)
+    decoder.make_playback(healthy.source, target, 120)
     assert healthy.requests > 3
     for good_requests in range(healthy.requests):
         served = store.add(files["video"], fault=503, good_requests=good_requests)
-        assert_unavailable(decoder.make_playback, served.source, "video", target, 120)
+        assert_unavailable(decoder.make_playback, served.source, target, 120)
         assert not target.exists()
 
 
@@ -70,7 +70,16 @@ def test_a_store_that_hangs_is_not_a_decoder_that_hangs(store, files, limits):
         assert_unavailable(decoder.inspect, store.add(files["video"], fault="hang").source, "")
 
 
+def test_running_out_of_time_on_a_prompt_store_is_neither_an_outage_nor_a_verdict(store):
+    fragmented = clip(seconds=0.2, muxer_options={"movflags": "frag_every_frame+empty_moov"})
+    # Each is as far from the next as a fragment of real footage, and so takes a request.
+    gap = (300_000).to_bytes(4) + b"free".ljust(300_000 - 4, b"\0")
+    served = store.add(fragmented + gap * 300, seconds_each=0.03)
+    with Decoder(Limits(inspect_seconds=4)) as decoder, pytest.raises(TooManyReads):
+        decoder.inspect(served.source, "")
+
+
 def test_a_target_that_cannot_be_written_is_not_the_files_fault(store, decoder, files, tmp_path):
-    for kind, data in files.items():
+    for data in files.values():
         with pytest.raises(FileNotFoundError):
-            decoder.make_playback(store.add(data).source, kind, tmp_path / "gone" / "playback", 120)
+            decoder.make_playback(store.add(data).source, tmp_path / "gone" / "playback", 120)

@@ -2,6 +2,7 @@ import struct
 
 import pytest
 from PIL import ExifTags, Image, ImageCms, ImageOps, ImageSequence
+from PIL.PngImagePlugin import PngInfo
 from PIL.TiffImagePlugin import IFDRational
 
 from tests.support.make_media import BLUE, GREEN, QUADRANTS, RED, WHITE, animation, card, photo
@@ -10,7 +11,7 @@ from tests.unit.media.looking import centre, near, picture, quadrants
 
 @pytest.fixture
 def renditions(inspect, play):
-    return lambda data: [picture(inspect(data).poster), picture(play(data, "photo"))]
+    return lambda data: [picture(inspect(data).poster), picture(play(data))]
 
 
 def icc_profile(space, tags, device_class=b"mntr", connection=b"XYZ "):
@@ -62,7 +63,7 @@ def test_an_orientation_is_applied_once(inspect, play, format, orientation):
     data = photo((96, 64), format, orientation=orientation)
     found = inspect(data)
     assert (found.width, found.height) == upright.size
-    for shown in picture(found.poster), picture(play(data, "photo")):
+    for shown in picture(found.poster), picture(play(data)):
         assert shown.size == upright.size
         assert quadrants(shown) == near(quadrants(upright))
         assert not shown.getexif()
@@ -126,7 +127,7 @@ def test_transparency_is_white_in_the_poster_and_kept_in_the_playback(renditions
 def test_several_pictures_in_a_jpeg_or_heic_are_a_still(inspect, play, format):
     data = animation(format)
     assert "animated" not in inspect(data).suggested_tags
-    playback = picture(play(data, "photo"))
+    playback = picture(play(data))
     assert (playback.format, centre(playback)) == ("JPEG", near(RED))
 
 
@@ -135,14 +136,14 @@ def test_an_animations_playback_shows_every_frame_for_its_time(inspect, play, fo
     data = animation(format, size=(65, 47), frame_ms=[100, 200, 50, 900])
     found = inspect(data)
     assert (found.kind, "animated" in found.suggested_tags) == ("photo", True)
-    frames = ImageSequence.all_frames(picture(play(data, "photo")))
+    frames = ImageSequence.all_frames(picture(play(data)))
     assert [centre(frame) for frame in frames] == near([RED, GREEN, BLUE, WHITE])
     assert [frame.info["duration"] for frame in frames][:3] == [100, 200, 50]
     assert frames[3].info["duration"] >= 899
 
 
 def test_frames_of_no_duration_are_still_seen(play):
-    frames = ImageSequence.all_frames(picture(play(animation(frame_ms=0), "photo")))
+    frames = ImageSequence.all_frames(picture(play(animation(frame_ms=0))))
     assert len(frames) == 4
     assert min(frame.info["duration"] for frame in frames) >= 99
 
@@ -164,7 +165,7 @@ def test_location_and_device_reach_nothing_derived(inspect, play, format):
     assert b"acmecam" in data
     found = inspect(data)
     assert found.suggested_tags == ["landscape"]
-    for derived in found.poster, play(data, "photo"):
+    for derived in found.poster, play(data):
         assert b"acmecam" not in derived
         assert not picture(derived).getexif()
 
@@ -172,3 +173,9 @@ def test_location_and_device_reach_nothing_derived(inspect, play, format):
 def test_damaged_metadata_does_not_condemn_the_picture(inspect):
     data = photo(exif=b"Exif\0\0MM\0*\xff\xff\xff\xff", xmp=b"<unclosed")
     assert quadrants(picture(inspect(data).poster)) == near(QUADRANTS)
+
+
+def test_a_png_may_carry_megabytes_of_an_editors_text(inspect):
+    text = PngInfo()
+    text.add_text("Raw profile type xmp", "0" * 3_000_000, zip=True)
+    assert inspect(photo(format="PNG", pnginfo=text)).width == 320

@@ -91,7 +91,7 @@ def test_a_cut_off_video_is_corrupt(inspect, format):
 
 
 def test_a_cut_off_mp4_is_corrupt_though_its_index_and_opening_are_whole(inspect, play):
-    faststart = play(clip(paint=lambda n: noise(seed=n)), "video")
+    faststart = play(clip(paint=lambda n: noise(seed=n)))
     assert flaw(inspect, faststart[:-5000]) == Flaw.CORRUPT_FILE
 
 

@@ -1,4 +1,5 @@
 import io
+import struct
 from fractions import Fraction
 
 import av
@@ -59,7 +60,7 @@ def test_a_video_is_recognised_by_its_content_and_plays_as_mp4(
     assert found.duration_seconds == pytest.approx(1, abs=0.3)
     assert quadrants(picture(found.poster)) == near(QUADRANTS)
 
-    playback = play(data, "video")
+    playback = play(data)
     assert codecs(playback) == ["h264", "aac"]
     assert playback.index(b"moov") < playback.index(b"mdat")
     frames = video_frames(playback)
@@ -79,7 +80,7 @@ def test_a_display_matrix_is_applied_once(inspect, play, rotation, mirror, codec
     data = clip((96, 64), 0.2, codec=codec, audio=None, rotation=rotation, mirror=mirror)
     found = inspect(data)
     assert (found.width, found.height) == upright.size
-    for shown in picture(found.poster), as_played(video_frames(play(data, "video"))[0]):
+    for shown in picture(found.poster), as_played(video_frames(play(data))[0]):
         assert shown.size == upright.size
         assert quadrants(shown) == near(quadrants(upright))
 
@@ -104,7 +105,7 @@ def test_playback_keeps_the_shape_with_even_sides_within_1080p(
     poster = picture(found.poster)
     assert max(poster.size) <= 640
     assert poster.width / poster.height == pytest.approx(displayed[0] / displayed[1], abs=0.01)
-    assert as_played(video_frames(play(data, "video"))[0]).size == played
+    assert as_played(video_frames(play(data))[0]).size == played
 
 
 def test_a_pixel_shape_that_only_the_codec_states_is_kept(inspect):
@@ -137,7 +138,7 @@ def test_hdr_is_tone_mapped_to_8_bit_bt709(inspect, play, transfer, white, grey)
     data = clip(seconds=0.2, paint=lambda _: chart, **options)
     found = inspect(data)
     assert "hdr" in found.suggested_tags
-    frame = video_frames(play(data, "video"))[0]
+    frame = video_frames(play(data))[0]
     assert frame.format.name == "yuv420p"
     assert (frame.color_primaries, frame.color_trc, frame.colorspace) == (1, 1, 1)
     for shown in picture(found.poster), as_played(frame):
@@ -151,7 +152,7 @@ def test_full_range_video_keeps_its_levels(inspect, play):
     data = clip(format="avi", codec="mjpeg", pix_fmt="yuvj422p", audio=None, paint=lambda _: dim)
     original = centre(video_frames(data)[0].to_image())
     assert centre(picture(inspect(data).poster)) == near(original, within=3)
-    assert centre(as_played(video_frames(play(data, "video"))[0])) == near(original, within=3)
+    assert centre(as_played(video_frames(play(data))[0])) == near(original, within=3)
 
 
 @pytest.mark.parametrize(("seconds", "black_frames"), [(3, 20), (40, 280)], ids=["short", "long"])
@@ -174,7 +175,7 @@ def test_an_all_black_clip_has_a_poster(inspect):
 def test_a_clip_of_one_frame_has_a_poster_and_plays(inspect, play, options):
     data = clip(seconds=0.1, **options)
     assert quadrants(picture(inspect(data).poster)) == near(QUADRANTS)
-    assert len(video_frames(play(data, "video"))) == 1
+    assert len(video_frames(play(data))) == 1
 
 
 def test_audio_may_come_first_and_data_streams_are_dropped(inspect, play):
@@ -182,7 +183,7 @@ def test_audio_may_come_first_and_data_streams_are_dropped(inspect, play):
     with av.open(io.BytesIO(data)) as container:
         assert [stream.type for stream in container.streams] == ["audio", "video", "data"]
     assert "silent" not in inspect(data).suggested_tags
-    assert codecs(play(data, "video")) == ["h264", "aac"]
+    assert codecs(play(data)) == ["h264", "aac"]
 
 
 @pytest.mark.parametrize("codec_id", [b"A_XXXX", b"A_TTA1"], ids=["unknown", "undecodable"])
@@ -190,18 +191,18 @@ def test_audio_may_come_first_and_data_streams_are_dropped(inspect, play):
 def test_the_first_audio_that_decodes_is_played(inspect, play, audio, heard, codec_id):
     data = clip(format="matroska", audio=audio).replace(b"A_FLAC", codec_id)
     assert ("silent" in inspect(data).suggested_tags) == (not heard)
-    assert codecs(play(data, "video")) == ["h264", *heard]
+    assert codecs(play(data)) == ["h264", *heard]
 
 
 @pytest.mark.parametrize("format", ["mp4", "matroska", "mpegts"])
 def test_a_picture_that_fits_is_copied_without_loss(play, format):
     data = clip(format=format, paint=lambda n: noise(seed=n))
-    assert pixels(play(data, "video")) == pixels(data)
+    assert pixels(play(data)) == pixels(data)
 
 
 def test_joined_recordings_of_different_sizes_play_in_full(play):
     data = clip(seconds=2, format="mpegts") + clip((160, 120), 2, format="mpegts")
-    playback = play(data, "video")
+    playback = play(data)
     frames = video_frames(playback)
     assert [(frame.width, frame.height) for frame in frames] == [(320, 240)] * 40
     assert seconds_of(playback, "video") == pytest.approx(4, abs=0.3)
@@ -226,5 +227,11 @@ def test_location_and_device_reach_nothing_derived(inspect, play, format, pixel_
     data = data.replace(b"videolan", b"acmecam\0")
     found = inspect(data)
     assert found.suggested_tags == ["landscape"]
-    for derived in found.poster, play(data, "video"):
+    for derived in found.poster, play(data):
         assert not [mark for mark in (b"acmecam", b"48.8584", b"loci") if mark in derived]
+
+
+def test_an_absurd_duration_in_the_header_is_not_believed(inspect):
+    head, duration_id, rest = clip(seconds=1, format="matroska").partition(b"\x44\x89\x88")
+    damaged = head + duration_id + struct.pack(">d", 1e15) + rest[8:]
+    assert inspect(damaged).duration_seconds == pytest.approx(1, abs=0.15)

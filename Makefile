@@ -67,9 +67,9 @@ check-compose: install
 	"$$($(BIN)/python -m waybill.devstack.programs docker-compose)/docker-compose" \
 		--profile tests config --quiet
 
-check-alerts: install
-	"$$($(BIN)/python -m waybill.devstack.programs prometheus)/promtool" \
-		test rules deploy/prometheus/alerts.test.yml
+# Needs promtool, which comes with Prometheus's own downloads and Debian's package.
+check-alerts:
+	promtool test rules deploy/prometheus/alerts.test.yml
 
 check-wheel: install
 	.ci/check-wheel

@@ -34,15 +34,19 @@ class Member(NamedTuple):
         )
 
 
-def submit(address, members, community_id, count):
+def submit(address, members, community_id, count, media_ids=None):
     """Make `count` calls, with one in flight for each member. Any error ends the run.
 
     Returns the monotonic time of the first call. Requests are encoded before it, and replies
-    are not decoded.
+    are not decoded. `media_ids` lists, for each member, the media to post in place of their photo.
     """
     share, extra = divmod(count, len(members))
+    media_ids = media_ids or [[member.media_id] * (share + 1) for member in members]
     requests = [
-        [member.submission(community_id).SerializeToString() for _ in range(share + (n < extra))]
+        [
+            member._replace(media_id=media_id).submission(community_id).SerializeToString()
+            for media_id in media_ids[n][: share + (n < extra)]
+        ]
         for n, member in enumerate(members)
     ]
 

@@ -65,3 +65,8 @@ def test_a_service_gets_what_is_provisioned_for_it_and_no_other_password(
     settings = settings_from(settings_type, services[f"{name}-worker"]["environment"])
     allowed = int(services[f"{name}-worker"]["stop_grace_period"].removesuffix("s"))
     assert allowed > settings.shutdown_grace_seconds
+
+
+def test_the_images_python_gets_the_library_versions_that_the_tests_run_on():
+    locked = re.findall(r"^(\S+)==", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
+    assert [name for name in locked if locked.count(name) > 1] == []

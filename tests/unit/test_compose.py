@@ -68,5 +68,6 @@ def test_a_service_gets_what_is_provisioned_for_it_and_no_other_password(
 
 
 def test_the_images_python_gets_the_library_versions_that_the_tests_run_on():
-    locked = re.findall(r"^(\S+)==", (ROOT / "requirements.lock").read_text(), re.MULTILINE)
+    lock = FILE.with_name("requirements.lock").read_text()
+    locked = re.findall(r"^(\S+)==", lock, re.MULTILINE)
     assert [name for name in locked if locked.count(name) > 1] == []

@@ -12,6 +12,8 @@ from shared.errors import Outage
 T = TypeVar("T")
 R = TypeVar("R")
 
+_LONGEST_REST_SECONDS = 0.02
+
 
 class _Waiting(NamedTuple, Generic[T, R]):
     item: T
@@ -20,7 +22,7 @@ class _Waiting(NamedTuple, Generic[T, R]):
 
 
 class Batches(Generic[T, R]):
-    """Nobody waits for company: a caller who comes alone is a batch of one.
+    """A caller who comes alone is a batch of one, and does not wait for company.
 
     `run` returns a result for each item. It has a thread of its own, so that one caller's short
     deadline ends only that caller's wait.
@@ -49,8 +51,12 @@ class Batches(Generic[T, R]):
     def _run_next(self) -> None:
         with self._lock:
             taken, self._next = self._next, []
+        started = time.monotonic()
         if batch := [each for each in taken if each.result.set_running_or_notify_cancel()]:
             self._answer(batch)
+        if len(batch) > 1:
+            # A run's fixed cost is most of it, so in a crowd it pays to let the next batch fill.
+            time.sleep(min(2 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
 
     def _answer(self, batch: list[_Waiting[T, R]]) -> None:
         try:

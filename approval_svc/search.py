@@ -20,7 +20,7 @@ from shared.database import Database
 from shared.paging import Page, PageRequest, TokenInt
 
 WINDOW_ROWS = 5000
-COMMON_MATCHES = 100
+COMMON_MATCHES = 50
 
 _FIRST_ID, _LAST_ID = UUID(int=0), UUID(int=2**128 - 1)
 

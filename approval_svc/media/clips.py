@@ -15,6 +15,7 @@ from av.stream import Disposition
 from approval_svc.media import containers
 from approval_svc.media.colour import Colours
 from approval_svc.media.model import Flaw, Limits, Unusable
+from approval_svc.media.posters import POSTER_BOX
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import Format
 
@@ -82,6 +83,9 @@ def probe(container: InputContainer, file: RangeFile, found: Format, limits: Lim
     if containers.is_cut_off(container, file, found):
         raise Unusable(Flaw.CORRUPT_FILE)
 
+    if max(video.width, video.height) >= 3 * max(POSTER_BOX):
+        # Deblocking is a third of the work, and shrinking to a poster hides the blocks anyway.
+        video.codec_context.options = {"skip_loop_filter": "all"}
     frame, audio = _decode_opening(container, video)
     clip = Clip(
         video_index=video.index,

@@ -37,11 +37,12 @@ def picture_graph(
     add("sidedata", "mode=delete")
     if like.interlaced_frame:
         add("yadif", "deint=interlaced")
-    scale = f"w={width}:h={height}:flags=bicubic"
+    is_poster = pixel_format == "rgb24"
+    scale = f"w={width}:h={height}:flags={'area' if is_poster else 'bicubic'}"
     if like.colorspace == UNSPECIFIED_MATRIX:
         # As players guess it.
         scale += f":in_color_matrix={'bt709' if min(like.width, like.height) >= 720 else 'bt601'}"
-    output = "" if pixel_format == "rgb24" else ":out_color_matrix=bt709:out_range=tv"
+    output = "" if is_poster else ":out_color_matrix=bt709:out_range=tv"
     if clip.colours.need_mapping:
         add("scale", scale)
         add("format", "gbrp10le")

@@ -5,9 +5,11 @@ import uuid
 from datetime import UTC, datetime
 from typing import Any, Literal, Self
 
+from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
 
 from waybill.client.errors import DraftError
+from waybill.v1 import community_post_pb2 as pb
 
 VERSION = 1
 
@@ -24,6 +26,16 @@ class Content(_Part):
     alt_text: str
     has_posting_rights: bool
     media_id: str = ""
+
+    @classmethod
+    def of(cls, post: pb.Post) -> Self | None:
+        """None for a tombstone, which no longer tells."""
+        if post.content_state == pb.CONTENT_STATE_DELETED:
+            return None
+        return cls(**{name: getattr(post, name) for name in cls.model_fields})
+
+    def changes_from(self, old: Self) -> dict[str, Any]:
+        return {name: value for name, value in self if value != getattr(old, name)}
 
 
 class Upload(_Part):
@@ -46,6 +58,17 @@ class SavedPost(_Part):
     message: dict[str, Any]
     # What it said then. The draft's edits are the differences from this.
     content: Content
+
+    @classmethod
+    def of(cls, post: pb.Post, content: Content) -> Self:
+        message = MessageToDict(post, preserving_proto_field_name=True)
+        # Links are credentials, and soon expire.
+        for link in ("poster", "playback"):
+            message.get("attachment", {}).pop(link, None)
+        return cls(message=message, content=content)
+
+    def restore(self) -> pb.Post:
+        return ParseDict(self.message, pb.Post(), ignore_unknown_fields=True)
 
 
 class Record(_Part):

@@ -3,24 +3,22 @@
 import hashlib
 import json
 from collections.abc import Callable, Sequence
-from datetime import UTC, timedelta
+from datetime import timedelta
 from enum import StrEnum, auto
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
 import grpc
-from google.protobuf.field_mask_pb2 import FieldMask
-from google.protobuf.json_format import MessageToDict, ParseDict
 
 from waybill.client.connection import Client
+from waybill.client.draft_calls import find_post, is_refusal, make
 from waybill.client.draft_record import Call, Content, Record, SavedPost, Upload
 from waybill.client.errors import (
     DraftError,
     MediaFailedError,
     VersionConflictError,
     WaybillError,
-    is_oversized,
 )
 from waybill.client.sources import PathOrStream, opened
 from waybill.client.uploads import Progress, upload
@@ -29,17 +27,6 @@ from waybill.v1 import community_post_pb2 as pb
 from waybill.v1.media_approval_pb2 import MEDIA_STATE_UPLOADED, Media
 
 Save = str | PathLike[str] | Callable[[str], object]
-
-# The service gives these only for a request that it has never saved. A bad token or an overload
-# proves nothing, since it is found before an earlier attempt with the same id would be.
-_REFUSALS = {
-    grpc.StatusCode.INVALID_ARGUMENT,
-    grpc.StatusCode.NOT_FOUND,
-    grpc.StatusCode.FAILED_PRECONDITION,
-    grpc.StatusCode.ABORTED,
-    grpc.StatusCode.ALREADY_EXISTS,
-}
-_CLOCK_SKEW = timedelta(days=1)
 
 
 class DraftState(StrEnum):
@@ -112,7 +99,7 @@ class Draft:
             return DraftState.DRAFT
         if record.post is None or record.post.content != record.content:
             return DraftState.READY
-        blocked = _post(record.post).content_state == pb.CONTENT_STATE_BLOCKED
+        blocked = record.post.restore().content_state == pb.CONTENT_STATE_BLOCKED
         return DraftState.BLOCKED if blocked else DraftState.ACCEPTED
 
     @property
@@ -128,7 +115,7 @@ class Draft:
     @property
     def post(self) -> pb.Post | None:
         """The post as the service last showed it."""
-        return _post(self._record.post) if self._record.post else None
+        return self._record.post.restore() if self._record.post else None
 
     def edit(
         self,
@@ -243,9 +230,9 @@ class Draft:
     def _settle(self, client: Client, call: Call, wait: float) -> pb.Post:
         """Make the call, or replay it. It stays unsettled unless its outcome is certain."""
         try:
-            post = _make(client, call, self._record.post, timedelta(seconds=wait))
+            post = make(client, call, self._record.post, timedelta(seconds=wait))
         except WaybillError as error:
-            if _is_refusal(error):
+            if is_refusal(error):
                 # Limits are checked before replays, and may have been lowered since a first try.
                 self._may_have_unknown_post = True
                 # The next EditPost may name another version, and so be another request.
@@ -268,7 +255,7 @@ class Draft:
     def _refresh(self, client: Client, wait: float = 0.0) -> pb.Post:
         assert self._record.post
         request = pb.GetPostRequest(
-            post_id=_post(self._record.post).post_id, wait=timedelta(seconds=wait)
+            post_id=self._record.post.restore().post_id, wait=timedelta(seconds=wait)
         )
         post = client.community.GetPost(request).post
         self._change(**self._following(post, self._record.post.content))
@@ -276,25 +263,25 @@ class Draft:
 
     def _following(self, post: pb.Post, before: Content) -> dict[str, Any]:
         """Take over what the post says, except in the fields that were edited since `before`."""
-        said = _content_of(post) or before
-        content = said.model_copy(update=_differences(before, self.content))
-        return {"content": content, "post": _saved(post, said)}
+        said = Content.of(post) or before
+        content = said.model_copy(update=self.content.changes_from(before))
+        return {"content": content, "post": SavedPost.of(post, said)}
 
     def _catch_up(self, client: Client) -> None:
         """Another copy of this draft, restored from any save, may have been submitted."""
         record = self._record
         if record.post or not self._may_have_unknown_post:
             return
-        post = _find_post(client, record)
+        post = find_post(client, record)
         if not post or (record.unsettled and record.unsettled.operation_id == post.operation_id):
             return
         content = self.content.model_copy(update={"community_id": post.community_id})
-        said = _content_of(post) or content
+        said = Content.of(post) or content
         self._change(
             content=content,
             operation_id=record.new_operation_id(),
             unsettled=None,
-            post=_saved(post, said),
+            post=SavedPost.of(post, said),
         )
         # Nothing tells which of the two is the newer.
         if said != content:
@@ -335,67 +322,3 @@ class Draft:
         elif self._save is not None:
             write_private(Path(self._save), saved)
         self._record = record
-
-
-def _make(client: Client, call: Call, saved: SavedPost | None, wait: timedelta) -> pb.Post:
-    if saved is None:
-        fields = call.content.model_dump()
-        submit = pb.SubmitPostRequest(operation_id=call.operation_id, wait=wait, **fields)
-        return client.community.SubmitPost(submit).post
-    changed = _differences(saved.content, call.content)
-    post = _post(saved)
-    edit = pb.EditPostRequest(
-        operation_id=call.operation_id,
-        post_id=post.post_id,
-        expected_version=post.version,
-        update_mask=FieldMask(paths=changed),
-        wait=wait,
-        **changed,
-    )
-    return client.community.EditPost(edit).post
-
-
-def _is_refusal(error: WaybillError) -> bool:
-    # A bad `wait` says nothing about the content, with which an earlier try may have landed.
-    has_verdict = error.reason and error.code in _REFUSALS and set(error.violations) != {"wait"}
-    return bool(has_verdict) or is_oversized(error)
-
-
-def _differences(old: Content, new: Content) -> dict[str, Any]:
-    return {name: value for name, value in new if value != getattr(old, name)}
-
-
-def _content_of(post: pb.Post) -> Content | None:
-    """None for a tombstone, which no longer tells."""
-    if post.content_state == pb.CONTENT_STATE_DELETED:
-        return None
-    return Content(**{name: getattr(post, name) for name in Content.model_fields})
-
-
-def _find_post(client: Client, record: Record) -> pb.Post | None:
-    request = pb.ListPostsRequest(
-        author_id=record.author_id,
-        content_states=[name for name, number in pb.ContentState.items() if number],
-    )
-    while True:
-        page = client.community.ListPosts(request)
-        for post in page.posts:
-            if post.operation_id.startswith(f"{record.draft_id}/"):
-                return post
-            if post.create_time.ToDatetime(UTC) < record.create_time - _CLOCK_SKEW:
-                return None
-        if not page.next_page_token:
-            return None
-        request.page_token = page.next_page_token
-
-
-def _saved(post: pb.Post, content: Content) -> SavedPost:
-    message = MessageToDict(post, preserving_proto_field_name=True)
-    # Links are credentials, and soon expire.
-    for link in ("poster", "playback"):
-        message.get("attachment", {}).pop(link, None)
-    return SavedPost(message=message, content=content)
-
-
-def _post(saved: SavedPost) -> pb.Post:
-    return ParseDict(saved.message, pb.Post(), ignore_unknown_fields=True)

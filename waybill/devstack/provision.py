@@ -16,8 +16,6 @@ from psycopg import sql
 from waybill.devstack.accounts import Account, Key, ObjectStore
 from waybill.devstack.errors import StackError
 
-EXTENSIONS = ("pg_trgm", "btree_gin")
-
 
 def provision_database(administrator_url: str, accounts: Sequence[Account]) -> None:
     if not administrator_url.startswith(("postgresql://", "postgres://")):
@@ -30,8 +28,7 @@ def provision_database(administrator_url: str, accounts: Sequence[Account]) -> N
     try:
         with psycopg.connect(administrator_url, connect_timeout=10) as connection:
             connection.execute("SELECT pg_advisory_xact_lock(hashtext('waybill provision'))")
-            for extension in EXTENSIONS:
-                _create_extension(connection, extension)
+            _create_extension(connection, "btree_gin")
             for account in accounts:
                 _create_role_and_schema(connection, account)
     except psycopg.Error as error:

@@ -83,7 +83,7 @@ class LocalPostgres:
             "--locale-provider=builtin",
             "--builtin-locale=C.UTF-8",
             "--locale=C",
-            # pg_trgm and full-text search ask the C library what a letter is.
+            # Full-text search asks the C library what a letter is.
             f"--lc-ctype={'UTF-8' if sys.platform == 'darwin' else 'C.UTF-8'}",
             "--no-instructions",
         ]

@@ -121,10 +121,10 @@ def test_the_upload_key_signs_the_parts_of_an_upload_that_the_service_began(serv
 
 
 @pytest.mark.parametrize("service", SERVICES)
-def test_a_role_uses_its_schema_and_the_extensions_and_nothing_else(servers, service):
+def test_a_role_uses_its_schema_and_the_extension_and_nothing_else(servers, service):
     with connect(servers, service) as own, connect(servers, OTHER[service]) as other:
         own.execute("CREATE TABLE notes (tenant text, title text)")
-        own.execute("CREATE INDEX ON notes USING gin (tenant, title gin_trgm_ops)")
+        own.execute("CREATE INDEX ON notes USING gin (tenant, title)")
         assert own.execute(f"SELECT count(*) FROM {service}.notes").fetchone() == (0,)
         for statement in (
             f"SELECT * FROM {service}.notes",

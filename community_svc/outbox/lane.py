@@ -1,13 +1,16 @@
 """One channel's sends in one worker. Each channel has its own threads, so none delays another."""
 
 import threading
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 from community_svc import ledger
 from community_svc.outbox.attempt_log import Ended
 from community_svc.outbox.sender import Sender
 from shared.duties import Duties
 from shared.signals import Signals
+
+# How long an outcome waits for those of other sends, so that they share a commit and a new claim.
+_GATHER_SECONDS = 0.02
 
 
 class Lane:
@@ -52,6 +55,8 @@ class Lane:
         return len(claimed) > 1
 
     def _record(self) -> None:
+        if any(send.done() for send in self._unsaved):
+            wait(self._unsaved, _GATHER_SECONDS)
         done = {send for send in self._unsaved if send.done()}
         failed = {send for send in done if send.exception()}
         if ended := [result for send in done - failed if (result := send.result())]:

@@ -135,6 +135,16 @@ def test_sigterm_in_mid_send_finishes_the_send_and_leaves_no_doubt(stack, proxy,
     assert "cut short" not in stack.log(FIRST)
 
 
+def test_a_stalled_send_does_not_hold_back_the_receipt_of_the_next(stack, proxy, club):
+    stalled, stall = stall_the_first_worker(stack, proxy, club)
+
+    club.until(club.post(), "SENT")
+
+    assert club.read(stalled).announcement.state == pb.DELIVERY_STATE_SENDING
+    stall.release()
+    club.until(stalled, "SENT")
+
+
 def listeners(database):
     """A listener's last statement is its LISTEN or its ping."""
     query = """

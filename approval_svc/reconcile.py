@@ -226,10 +226,13 @@ class Reconciler:
         """Unfinished uploads that a crash kept the row from knowing of."""
         if row.state is MediaState.UPLOADING or row.upload_id:
             return
-        for upload_id in self._store.unfinished_uploads(original_key(row)):
+        key = original_key(row)
+        for upload_id in self._store.unfinished_uploads(key):
             if repair:
-                self._store.abort(original_key(row), upload_id)
-            yield Finding(FindingKind.ORPHAN_OBJECT, row.media_id, repair)
+                self._store.abort(key, upload_id)
+            # A part that landed after its upload had ended outlasts an abort, until MinIO's sweep.
+            repaired = repair and upload_id not in self._store.unfinished_uploads(key)
+            yield Finding(FindingKind.ORPHAN_OBJECT, row.media_id, repaired)
         if repair and row.purged:
             with self._db.connect() as conn:
                 queue.forget(conn, row.media_id)

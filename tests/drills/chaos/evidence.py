@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+from minio.error import S3Error
+
 BUCKETS = {"approval": "waybill-approval", "community": "waybill-community"}
 _TABLES = {
     "approval": ("media", "media_events", "operations", "procrastinate_jobs"),
@@ -46,6 +48,8 @@ class Evidence:
     objects: list
     # The media of which the store holds parts of an unfinished upload.
     with_loose_parts: set
+    # Those with a part that landed after its upload had ended, which only MinIO's sweep removes.
+    with_stranded_parts: set
     stuck: list
     logs: dict
 
@@ -102,6 +106,7 @@ def gather(rig, journal, clients, readers, stuck):
     for reader in readers:
         feeds[reader.rpc] += reader.events
     store = rig.minio()
+    uploads = {row.media_id: list(_uploads_of(store, row)) for row in tables["approval.media"]}
     return Evidence(
         calls=journal.calls,
         unanswered=journal.unanswered,
@@ -113,9 +118,8 @@ def gather(rig, journal, clients, readers, stuck):
         unverified_requests=rig.receiver.unverified,
         tables=tables,
         objects=list(_read_buckets(store)),
-        with_loose_parts={
-            row.media_id for row in tables["approval.media"] if _has_loose_parts(store, row)
-        },
+        with_loose_parts={media_id for media_id, parts in uploads.items() if any(parts)},
+        with_stranded_parts={media_id for media_id, parts in uploads.items() if None in parts},
         stuck=stuck,
         logs=rig.stack.logs() | {"waybill dev": _without_sample_call(rig.stack.output())},
     )
@@ -134,8 +138,14 @@ def _read_buckets(store):
             yield StoredObject(service, entry.object_name, sha256)
 
 
-def _has_loose_parts(store, media):
+def _uploads_of(store, media):
+    """The parts of each unfinished upload, or None for one that MinIO lists but cannot open."""
     # No listing of objects shows these, and MinIO lists them only by their whole key.
     bucket, key = BUCKETS["approval"], f"originals/{media.tenant_id}/{media.media_id}"
-    uploads = store._list_multipart_uploads(bucket, prefix=key).uploads
-    return any(store._list_parts(bucket, key, upload.upload_id).parts for upload in uploads)
+    for upload in store._list_multipart_uploads(bucket, prefix=key).uploads:
+        try:
+            yield store._list_parts(bucket, key, upload.upload_id).parts
+        except S3Error as error:
+            if error.code != "NoSuchUpload":
+                raise
+            yield None

@@ -65,6 +65,7 @@ def count_in_evidence(evidence):
         "Posts at the end": Counter(post.content_state for post in posts),
         "Announcements at the end": Counter(post.delivery_state for post in posts),
         "Media at the end": Counter(media.state for media in evidence.media.values()),
+        "Left to MinIO's sweep": {"media with a stranded part": len(evidence.with_stranded_parts)},
         "Compared": {
             "events": sum(map(len, evidence.feeds.values())),
             "objects": len(evidence.objects),

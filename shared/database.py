@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 # Giving up on a statement costs the connection, so each gets at least this long.
 _MIN_STATEMENT_SECONDS = 0.25
-_OUTAGES = (
+OUTAGES = (
     psycopg.OperationalError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     # After a failover, the old primary.
@@ -138,7 +138,7 @@ class Database:
             try:
                 assert pooled.driver_connection
                 return list(pooled.driver_connection.execute(statement, parameters).fetchall())
-            except _OUTAGES:
+            except OUTAGES:
                 pooled.invalidate()
                 raise
 
@@ -149,10 +149,10 @@ class Database:
             raise Outage("database")
         try:
             yield
-        except _OUTAGES as error:
+        except OUTAGES as error:
             raise Outage("database") from error
         except sa.exc.DBAPIError as error:
-            if error.connection_invalidated or isinstance(error.orig, _OUTAGES):
+            if error.connection_invalidated or isinstance(error.orig, OUTAGES):
                 raise Outage("database") from error
             raise
         finally:

@@ -11,7 +11,7 @@ from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
-from shared.database import conninfo
+from shared.database import OUTAGES, conninfo
 from shared.errors import StartupError
 from shared.settings import ServiceSettings
 
@@ -72,7 +72,9 @@ def _transaction(settings: ServiceSettings, schema: str) -> Iterator[sa.Connecti
                     "Run `waybill provision`."
                 )
             yield conn
-    except sa.exc.OperationalError as error:
+    except sa.exc.DBAPIError as error:
+        if not isinstance(error.orig, OUTAGES):
+            raise
         if isinstance(error.orig, psycopg.errors.LockNotAvailable):
             raise StartupError(
                 f"Another session keeps a table of '{schema}' locked. Nothing has changed: "

@@ -2,6 +2,7 @@
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from community_svc.settings import Settings
 from shared import migrations
@@ -77,3 +78,22 @@ def test_a_migration_gives_way_to_a_long_transaction_and_changes_nothing(release
 
     assert database.execute("SELECT to_regclass('more')").fetchone() == (None,)
     assert database.execute("TABLE alembic_version").fetchall() == [("r0",)]
+
+
+@pytest.mark.parametrize(
+    ("statement", "cause"),
+    [
+        # What Postgres says to a process that was frozen while it started.
+        ("DO $$ BEGIN RAISE idle_in_transaction_session_timeout; END $$", "idle_in_transaction"),
+        ("SET TRANSACTION READ ONLY; CREATE TABLE notes ()", "read-only transaction"),
+        ("SELECT pg_terminate_backend(pg_backend_pid())", "terminating connection"),
+    ],
+)
+def test_losing_the_database_ends_a_start_with_a_message(release, statement, cause):
+    with pytest.raises(StartupError, match=f"WAYBILL_DATABASE_URL: .*{cause}"):
+        migrations.upgrade(*release(statement))
+
+
+def test_a_faulty_migration_is_not_blamed_on_the_database(release):
+    with pytest.raises(sa.exc.ProgrammingError):
+        migrations.upgrade(*release("TABLE nowhere"))

@@ -19,6 +19,8 @@ from waybill.v1 import common_pb2
 _LONGEST_SIGNATURE = timedelta(days=7)
 # minio holds one part in memory at a time.
 _PART_BYTES = 16 * 1024 * 1024
+# Too slow, too many, and MinIO's answer to the requests that its own shutdown cancels.
+_PASSING_STATUSES = (408, 429, 499)
 
 
 def tenant_folder(tenant_id: str) -> str:
@@ -43,7 +45,7 @@ class StorePool(urllib3.PoolManager):
             response = super().urlopen(method, url, redirect=False, **options)
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
-        if response.status >= 500 or response.status == 429:
+        if response.status >= 500 or response.status in _PASSING_STATUSES:
             response.close()
             raise Outage("object store")
         return response

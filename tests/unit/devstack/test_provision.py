@@ -144,9 +144,9 @@ def test_the_local_postgres_is_durable_wants_a_password_and_knows_unicode_letter
     with connect(servers, "approval") as connection:
         facts = connection.execute(
             "SELECT current_setting('fsync'), current_setting('synchronous_commit'),"
-            " lower('ÉЖ'), similarity('Привет', 'привет')"
+            " lower('ÉЖ'), to_tsvector('simple', 'Привет') @@ 'привет'::tsquery"
         )
-        assert facts.fetchone() == ("on", "on", "éж", 1)
+        assert facts.fetchone() == ("on", "on", "éж", True)
     with pytest.raises(psycopg.OperationalError, match="password authentication failed"):
         psycopg.connect(servers.database_url, password="wrong")
 

@@ -108,7 +108,7 @@ def test_a_playlist_is_refused_and_what_it_names_is_not_opened(store, inspect, p
     named = store.add(clip(format="mpegts"))
     data = playlist.format(named.source.url).encode()
     assert flaw(inspect, data, "list.m3u8") == Flaw.UNSUPPORTED_FORMAT
-    assert flaw(play, data, "video") == Flaw.UNSUPPORTED_FORMAT
+    assert flaw(play, data) == Flaw.UNSUPPORTED_FORMAT
     assert named.requests == 0
 
 

@@ -23,7 +23,7 @@ from approval_svc.uploads import Uploads
 from shared import gauges, migrations
 from shared.database import Database
 from shared.duties import Duties
-from shared.errors import Outage
+from shared.errors import Transient
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
 from shared.rpc import guard
@@ -67,7 +67,7 @@ class Parts:
         return MediaJobs(self.ledger, self.store, self.links, self.settings)
 
     def close(self) -> None:
-        with suppress(Outage):
+        with suppress(Transient):
             self.tallies.save()
         self.db.close()
 

@@ -15,7 +15,7 @@ from prometheus_client import start_http_server
 from pydantic import ValidationError
 
 from shared import logs, tracing
-from shared.errors import Outage, StartupError
+from shared.errors import StartupError, Transient
 from shared.settings import ServiceSettings
 
 S = TypeVar("S", bound=ServiceSettings)
@@ -67,8 +67,8 @@ def _explaining_failure(command: str) -> Iterator[None]:
         yield
     except StartupError as error:
         sys.exit(f"{command}: {error}")
-    except Outage as outage:
-        sys.exit(f"{command}: the {outage.dependency} is not answering")
+    except Transient as fault:
+        sys.exit(f"{command}: {fault.cause}")
 
 
 def configure(settings_type: type[S]) -> S:

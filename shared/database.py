@@ -12,7 +12,7 @@ from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
 from shared import deadline, events
-from shared.errors import Outage, StartupError
+from shared.errors import Contention, Outage, StartupError
 from shared.settings import ServiceSettings
 from shared.slots import Slots
 
@@ -20,12 +20,44 @@ T = TypeVar("T")
 
 # Giving up on a statement costs the connection, so each gets at least this long.
 _MIN_STATEMENT_SECONDS = 0.25
+# For a server that runs to report its own statement timeout, before we take it for hung.
+_GRACE_SECONDS = 0.5
+# SQLSTATEs and their classes: a lost connection, exhausted resources, a shutdown, an I/O error, a
+# session ended for idling, and a write to what a failover has left read-only.
+_OUTAGE_STATES = ("08", "53", "57P", "58", "25P03", "25006")
+_CONTENTION_STATES = {"40P01": "deadlock", "55P03": "lock timeout", "57014": "statement timeout"}
 OUTAGES = (
     psycopg.OperationalError,
     psycopg.errors.IdleInTransactionSessionTimeout,
     # After a failover, the old primary.
     psycopg.errors.ReadOnlySqlTransaction,
 )
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a psycopg or SQLAlchemy error means that Postgres is unreachable or out of order."""
+    if state := _sqlstate(error):
+        return state.startswith(_OUTAGE_STATES)
+    return isinstance(getattr(error, "orig", error), psycopg.OperationalError) or (
+        isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated
+    )
+
+
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """Raise Outage or Contention for the driver's errors that are one. The others are our bugs."""
+    try:
+        yield
+    except (psycopg.Error, sa.exc.DBAPIError) as error:
+        if is_outage(error):
+            raise Outage("database") from error
+        if kind := _CONTENTION_STATES.get(_sqlstate(error)):
+            raise Contention(kind) from error
+        raise
+
+
+def _sqlstate(error: BaseException) -> str:
+    return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
 
 
 def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -> str:
@@ -109,7 +141,7 @@ class Database:
     def open(self) -> BoundedConnection:
         """A connection outside the pool."""
         connection = BoundedConnection.connect(self.conninfo, autocommit=True)
-        connection.timeout_seconds = self.timeout_seconds
+        connection.timeout_seconds = self.timeout_seconds + _GRACE_SECONDS
         return connection
 
     def _open_pooled(self) -> BoundedConnection:
@@ -138,8 +170,9 @@ class Database:
             try:
                 assert pooled.driver_connection
                 return list(pooled.driver_connection.execute(statement, parameters).fetchall())
-            except OUTAGES:
-                pooled.invalidate()
+            except psycopg.Error as error:
+                if is_outage(error):
+                    pooled.invalidate()
                 raise
 
     @contextmanager
@@ -148,13 +181,8 @@ class Database:
         if not seconds or not self._slots.acquire(timeout=seconds):
             raise Outage("database")
         try:
-            yield
-        except OUTAGES as error:
-            raise Outage("database") from error
-        except sa.exc.DBAPIError as error:
-            if error.connection_invalidated or isinstance(error.orig, OUTAGES):
-                raise Outage("database") from error
-            raise
+            with explaining_faults():
+                yield
         finally:
             self._slots.release()
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import structlog
 
-from shared.errors import Outage
+from shared.errors import Transient
 from shared.logs import fault_name
 
 log = structlog.get_logger()
@@ -52,12 +52,9 @@ class Duties:
         """The result of `run_once`; after a fault, which is logged, a pause and None."""
         try:
             return run_once()
-        except Outage as outage:
+        except Transient as fault:
             log.warning(
-                "duty interrupted",
-                duty=name,
-                dependency=outage.dependency,
-                error=fault_name(outage),
+                "duty interrupted", duty=name, dependency=fault.dependency, error=fault_name(fault)
             )
         except Exception as error:
             log.error("duty failed", duty=name, exc_info=error)

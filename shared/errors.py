@@ -106,7 +106,15 @@ class InvalidArgument(ApiError):
         return [*super().details(), bad_request]
 
 
-class Outage(ApiError):
+class Transient(ApiError):
+    """Nothing is wrong with the request, and repeating it can succeed."""
+
+    dependency: str
+    # For logs and operators.
+    cause: str
+
+
+class Outage(Transient):
     """Something that the service needs is down or did not answer in time."""
 
     def __init__(self, dependency: str) -> None:
@@ -116,6 +124,20 @@ class Outage(ApiError):
             dependency=dependency,
         )
         self.dependency = dependency
+        self.cause = f"the {dependency} is not answering"
+
+
+class Contention(Transient):
+    """The database is up, but undid the work to end a deadlock or a wait that took too long."""
+
+    def __init__(self, kind: str) -> None:
+        self.dependency = "database"
+        self.cause = f"the database is busy ({kind})"
+        super().__init__(
+            ErrorReason.OVERLOADED,
+            f"{self.cause.capitalize()}. Repeat the call shortly, with the same operation_id.",
+            contention=kind,
+        )
 
 
 class StartupError(Exception):

@@ -10,7 +10,7 @@ from prometheus_client.registry import Collector
 
 from shared import deadline
 from shared.database import Database
-from shared.errors import Outage
+from shared.errors import Transient
 
 _SCRAPE_SECONDS = 5
 
@@ -27,7 +27,7 @@ class _DatabaseCollector(Collector):
         try:
             with deadline.within(_SCRAPE_SECONDS), self._db.connect() as conn:
                 gauges = list(self._read(conn))
-        except Outage:
+        except Transient:
             gauges = []
         up = GaugeMetricFamily("waybill_database_up", "Whether the queues were read", bool(gauges))
         return [*gauges, up]

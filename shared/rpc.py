@@ -20,7 +20,7 @@ from prometheus_client import Counter, Histogram
 
 from shared import deadline, tracing
 from shared.auth import Authenticator, Caller, Role
-from shared.errors import ApiError, ErrorReason, InvalidArgument, Outage
+from shared.errors import ApiError, Contention, ErrorReason, InvalidArgument, Outage
 from shared.fields import MAX_NAME_LENGTH, unstorable
 from shared.settings import ServiceSettings
 
@@ -77,7 +77,7 @@ class _Gate:
             seconds.observe(elapsed)
             _CALLS.labels(service, rpc, entry["result"]).inc()
             # Logging what is shed would spend the time that shedding is meant to save.
-            if entry["result"] != ErrorReason.OVERLOADED:
+            if entry["result"] != ErrorReason.OVERLOADED or "contention" in entry:
                 log.info("call", **entry, milliseconds=round(elapsed * 1000, 1))
             return response
 
@@ -128,6 +128,8 @@ def _fail(context: grpc.ServicerContext, error: Exception, entry: dict[str, Any]
         error = ApiError(ErrorReason.INTERNAL, "Waybill failed. Its operator has the details.")
     elif isinstance(error, Outage):
         entry["dependency"] = error.dependency
+    elif isinstance(error, Contention):
+        entry["contention"] = error.metadata["contention"]
     status = rpc_status.to_status(error.to_status())
     context.set_trailing_metadata(status.trailing_metadata)
     context.set_code(status.code)

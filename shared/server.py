@@ -15,7 +15,7 @@ from grpc_reflection.v1alpha import reflection, reflection_pb2
 from shared import deadline
 from shared.database import Database
 from shared.duties import Duties
-from shared.errors import Outage, StartupError
+from shared.errors import StartupError, Transient
 from shared.settings import ServiceSettings
 from shared.signals import Signals
 
@@ -67,7 +67,7 @@ def serving(
             with deadline.within(_READINESS_TIMEOUT_SECONDS), probe.connect() as conn:
                 conn.exec_driver_sql("SELECT")
             status = "SERVING"
-        except Outage:
+        except Transient:
             status = "NOT_SERVING"
         for name in ("", service.full_name):
             health_servicer.set(name, health_pb2.HealthCheckResponse.ServingStatus.Value(status))

@@ -16,9 +16,9 @@ import psycopg
 import sqlalchemy as sa
 
 from shared import deadline
-from shared.database import Database, after_commit
+from shared.database import Database, after_commit, explaining_faults
 from shared.duties import Duties
-from shared.errors import Outage
+from shared.errors import Transient
 from shared.settings import ServiceSettings
 
 T = TypeVar("T")
@@ -86,7 +86,7 @@ class Signals:
         changed = threading.Event()
         try:
             # The caller's change is already saved, and an outage now must not say otherwise.
-            with self.subscribe(key, changed), suppress(Outage):
+            with self.subscribe(key, changed), suppress(Transient):
                 while not settled(current := read()) and not self._waits_ended:
                     if (left := end - time.monotonic()) <= 0:
                         break
@@ -134,23 +134,20 @@ def listen(
     db: Database, channel: str, hear: Callable[[str | None], None], stopping: threading.Event
 ) -> None:
     """Pass on a channel's payloads. None comes first: it stands for any that were missed."""
-    try:
-        with db.open() as connection:
-            connection.add_notify_handler(lambda notify: hear(notify.payload))
-            connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))
-            hear(None)
-            poller = select.poll()
-            poller.register(connection.fileno(), select.POLLIN)
-            last_heard = time.monotonic()
-            while not stopping.is_set():
-                if poller.poll(200):
-                    connection.pgconn.consume_input()
-                    while notify := connection.pgconn.notifies():
-                        hear(notify.extra.decode())
-                    last_heard = time.monotonic()
-                elif time.monotonic() - last_heard > _PING_SECONDS:
-                    # Silence is also what a half-open connection sounds like.
-                    connection.execute("SELECT")
-                    last_heard = time.monotonic()
-    except psycopg.OperationalError as error:
-        raise Outage("database") from error
+    with explaining_faults(), db.open() as connection:
+        connection.add_notify_handler(lambda notify: hear(notify.payload))
+        connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))
+        hear(None)
+        poller = select.poll()
+        poller.register(connection.fileno(), select.POLLIN)
+        last_heard = time.monotonic()
+        while not stopping.is_set():
+            if poller.poll(200):
+                connection.pgconn.consume_input()
+                while notify := connection.pgconn.notifies():
+                    hear(notify.extra.decode())
+                last_heard = time.monotonic()
+            elif time.monotonic() - last_heard > _PING_SECONDS:
+                # Silence is also what a half-open connection sounds like.
+                connection.execute("SELECT")
+                last_heard = time.monotonic()

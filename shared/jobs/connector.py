@@ -13,7 +13,7 @@ from typing import Any, LiteralString
 from procrastinate.connector import BaseAsyncConnector, BaseConnector, Notify
 
 from shared.database import Database
-from shared.errors import Outage
+from shared.errors import Transient
 from shared.signals import listen
 
 _PAUSE_SECONDS = 0.5
@@ -48,7 +48,7 @@ class PatientConnector(BaseAsyncConnector):
         while True:
             try:
                 return await asyncio.to_thread(self._execute, query, arguments)
-            except Outage:
+            except Transient:
                 if self._stopping.is_set():
                     raise
             await asyncio.sleep(_PAUSE_SECONDS)
@@ -65,7 +65,7 @@ class PatientConnector(BaseAsyncConnector):
 
         try:
             while True:
-                with suppress(Outage):
+                with suppress(Transient):
                     await asyncio.to_thread(listen, self._db, channel, hear, cancelled)
                 await asyncio.sleep(_PAUSE_SECONDS)
         finally:

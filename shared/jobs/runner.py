@@ -20,7 +20,7 @@ from prometheus_client import Counter, Histogram
 from shared import tracing
 from shared.database import Database
 from shared.duties import Duties
-from shared.errors import Outage
+from shared.errors import Transient
 from shared.jobs.connector import PatientConnector
 from shared.jobs.queue import Job, JobKind, jobs, note
 from shared.logs import fault_name
@@ -85,7 +85,7 @@ class _RerunWhenAsked(procrastinate.BaseRetryStrategy):
 
 
 class JobRunner:
-    """An Outage is retried for as long as it lasts; any other fault, a few times."""
+    """A Transient fault is retried for as long as it lasts; any other, a few times."""
 
     def __init__(
         self,
@@ -123,7 +123,7 @@ class JobRunner:
                 if time.monotonic() - self._last_outage < lease:
                     return 0
                 return conn.execute(_RESCUE, parameters).rowcount
-        except Outage:
+        except Transient:
             self._last_outage = time.monotonic()
             raise
 
@@ -174,12 +174,12 @@ class JobRunner:
             _SECONDS.labels(kind).observe(time.monotonic() - started)
 
     def _judge(self, error: Exception, job_id: int, attempts: int, failures: int) -> Exception:
-        failures += not isinstance(error, Outage | TryLater)
-        if isinstance(error, Outage):
-            description = f"the {error.dependency} is not answering"
+        failures += not isinstance(error, Transient | TryLater)
+        if isinstance(error, Transient):
+            description = error.cause
         else:
             description = str(error) if isinstance(error, GiveUp | TryLater) else fault_name(error)
-        with suppress(Outage), self._db.connect() as conn:
+        with suppress(Transient), self._db.connect() as conn:
             noted = note(failures=failures, last_error=description)
             conn.execute(sa.update(jobs).where(jobs.c.id == job_id).values(noted))
         if isinstance(error, GiveUp) or failures >= self._settings.job_max_failures:

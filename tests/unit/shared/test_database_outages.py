@@ -3,16 +3,19 @@
 The database's own timeout is an hour here, so a wait that ignored the deadline would not end.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Barrier
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from community_svc import wiring
 from shared import deadline
 from shared.database import Database
-from shared.errors import Outage
+from shared.errors import Contention, Outage
 from tests.support.community_world import community_settings
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import eventually
@@ -86,3 +89,37 @@ def test_a_single_statement_meets_the_same_outages_and_leaves_their_connections(
     with proxy.silent(), pytest.raises(Outage):
         fetch(seconds=0.3)
     assert fetch() == [(True,)]
+
+
+def test_a_statement_timeout_is_contention_and_no_outage(migrated):
+    settings = community_settings(migrated, database_timeout_seconds=0.5)
+    with closing(Database(settings, "community")) as db:
+        with pytest.raises(Contention) as error:
+            db.fetch("SELECT pg_sleep(60)", {})
+        assert (error.value.reason, error.value.metadata) == (
+            "OVERLOADED",
+            {"contention": "statement timeout"},
+        )
+        with pytest.raises(Contention), db.transaction() as conn:
+            conn.exec_driver_sql("SELECT pg_sleep(60)")
+
+
+def test_a_deadlock_is_contention_and_no_outage(db):
+    both_hold_one = Barrier(2)
+
+    def lock(first, second):
+        with db.transaction() as conn:
+            conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({first})")
+            both_hold_one.wait()
+            conn.exec_driver_sql(f"SELECT pg_advisory_xact_lock({second})")
+
+    with ThreadPoolExecutor(2) as pool:
+        calls = [pool.submit(lock, 1, 2), pool.submit(lock, 2, 1)]
+    (victim,) = filter(None, (call.exception() for call in calls))
+    assert (type(victim), victim.metadata) == (Contention, {"contention": "deadlock"})
+
+
+def test_a_value_past_a_limit_of_postgres_is_our_fault_and_no_outage(db):
+    too_long_for_an_index = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 999) n)"
+    with pytest.raises(sa.exc.OperationalError), db.connect() as conn:
+        conn.exec_driver_sql(f"INSERT INTO channel_rates VALUES ({too_long_for_an_index}, now())")

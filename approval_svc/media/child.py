@@ -15,10 +15,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from approval_svc.media.model import Inspection, Limits, Playback, Source
-from approval_svc.media.store_clock import StoreClock
+from approval_svc.media.request_timer import RequestTimer
 
 if TYPE_CHECKING:
-    from approval_svc.media.workbench import Workbench
+    from approval_svc.media.dispatch import Dispatcher
 
 T = TypeVar("T")
 
@@ -26,10 +26,10 @@ ENCODE_NICENESS = 10
 ALARM_GRACE_SECONDS = 10
 
 # Pebble has no other way to pass what an initializer made to a task.
-_workbench: "Workbench"
+_dispatcher: "Dispatcher"
 
 
-def start(limits: Limits, store_clock: StoreClock) -> None:
+def start(limits: Limits, request_timer: RequestTimer) -> None:
     # Pebble ignores SIGINT for us, but its SIGTERM handler would wait for a stuck codec to return.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
@@ -37,10 +37,10 @@ def start(limits: Limits, store_clock: StoreClock) -> None:
     logging.captureWarnings(True)
     logging.disable()
 
-    from approval_svc.media.workbench import Workbench
+    from approval_svc.media.dispatch import Dispatcher
 
-    global _workbench
-    _workbench = Workbench(limits, store_clock)
+    global _dispatcher
+    _dispatcher = Dispatcher(limits, request_timer)
     _lower_limit(resource.RLIMIT_DATA, limits.memory_bytes)
     _lower_limit(resource.RLIMIT_CORE, 0)
 
@@ -55,13 +55,13 @@ def run(task: Callable[..., T], seconds: float, arguments: tuple[object, ...]) -
 
 
 def inspect(source: Source, filename: str) -> Inspection:
-    return _workbench.inspect(source, filename)
+    return _dispatcher.inspect(source, filename)
 
 
 def make_playback(source: Source, target: Path) -> Playback:
     if os.getpriority(os.PRIO_PROCESS, 0) < ENCODE_NICENESS:
         os.setpriority(os.PRIO_PROCESS, 0, ENCODE_NICENESS)
-    return _workbench.make_playback(source, target)
+    return _dispatcher.make_playback(source, target)
 
 
 def _exit_with_parent() -> None:

@@ -23,7 +23,7 @@ from approval_svc.media.model import (
     TooManyReads,
     Unusable,
 )
-from approval_svc.media.store_clock import StoreClock
+from approval_svc.media.request_timer import RequestTimer
 
 T = TypeVar("T")
 
@@ -81,7 +81,7 @@ class Decoder:
             try:
                 return chosen.run(task, seconds, arguments)
             except ProcessExpired as death:
-                if chosen.store_clock.is_waiting:
+                if chosen.request_timer.is_waiting:
                     raise SourceUnavailable("the decoder ended waiting for the store") from death
                 raise Unusable(Flaw.DECODER_CRASHED) from death
         finally:
@@ -96,7 +96,7 @@ class _Child:
     """
 
     def __init__(self, limits: Limits) -> None:
-        self.store_clock = StoreClock()
+        self.request_timer = RequestTimer()
         self._limits = limits
         self._lock = threading.Lock()
         self._pool: ProcessPool | None = None
@@ -112,14 +112,14 @@ class _Child:
             raise DecoderClosed from None
         except TimeoutError:
             started = future.done()
-            clock = self.store_clock
-            mostly_waited = clock.total > seconds / 2
+            timer = self.request_timer
+            mostly_waited = timer.total > seconds / 2
             self._discard_pool()
             if not started:
                 raise BrokenProcessPool("the decoder did not start") from None
-            if mostly_waited and clock.answered_promptly:
+            if mostly_waited and timer.answered_promptly:
                 raise TooManyReads from None
-            if mostly_waited or clock.is_waiting:
+            if mostly_waited or timer.is_waiting:
                 raise SourceUnavailable("the time ran out waiting for the store") from None
             raise Unusable(Flaw.DECODER_TIMEOUT) from None
         except (ProcessExpired, BrokenProcessPool):
@@ -142,11 +142,11 @@ class _Child:
                 self._pool = ProcessPool(
                     max_workers=1,
                     initializer=child.start,
-                    initargs=(self._limits, self.store_clock),
+                    initargs=(self._limits, self.request_timer),
                     # A fork of a process that uses gRPC is not safe.
                     context=multiprocessing.get_context("spawn"),
                 )
-            self.store_clock.reset()
+            self.request_timer.reset()
             try:
                 future = self._pool.schedule(child.run, (task, seconds, arguments), timeout=seconds)
             except RuntimeError as error:

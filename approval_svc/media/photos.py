@@ -39,7 +39,7 @@ def inspect(file: RangeFile, found: Format, filename: str) -> Inspection:
     if photo.is_animated:
         count = min(INSPECTED_FRAMES, 1 + INSPECTED_PIXELS // (photo.size[0] * photo.size[1]))
         frames = islice(photo.frames(posters.POSTER_BOX), count)
-        poster = posters.most_telling(frames, posters.on_white)
+        poster = posters.choose(frames, posters.on_white)
         for _ in frames:
             pass  # Decoding the rest finds a cut.
     else:

@@ -9,9 +9,9 @@ from PIL import Image, ImageStat
 T = TypeVar("T")
 
 POSTER_BOX = (640, 640)
-GLANCE_SIZE = (48, 48)
-# On the scale of _interest. Black, a plain colour and the start of a fade stay under it.
-TELLING = 16
+THUMBNAIL_SIZE = (48, 48)
+# On the scale of _contrast. Black, a plain colour and the start of a fade stay under it.
+ENOUGH_CONTRAST = 16
 
 
 def fit(size: tuple[int, int], box: tuple[int, int]) -> tuple[int, int]:
@@ -20,15 +20,15 @@ def fit(size: tuple[int, int], box: tuple[int, int]) -> tuple[int, int]:
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
 
 
-def most_telling(frames: Iterable[T], glance: Callable[[T], Image.Image]) -> T:
+def choose(frames: Iterable[T], thumbnail: Callable[[T], Image.Image]) -> T:
     """The first frame that shows something, or else the least dull one."""
     best: tuple[float, T] | None = None
     for frame in frames:
-        interest = _interest(glance(frame))
-        if interest >= TELLING:
+        contrast = _contrast(thumbnail(frame))
+        if contrast >= ENOUGH_CONTRAST:
             return frame
-        if best is None or interest > best[0]:
-            best = interest, frame
+        if best is None or contrast > best[0]:
+            best = contrast, frame
     assert best is not None
     return best[1]
 
@@ -47,7 +47,7 @@ def on_white(picture: Image.Image) -> Image.Image:
     return page
 
 
-def _interest(picture: Image.Image) -> float:
+def _contrast(picture: Image.Image) -> float:
     """Contrast, plus a little for brightness so that any plain colour beats black."""
     grey = ImageStat.Stat(picture.convert("L"))
     return grey.stddev[0] + min(grey.mean[0], 40) / 10

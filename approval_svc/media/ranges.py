@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import urllib3
 
 from approval_svc.media.model import Source, SourceUnavailable
-from approval_svc.media.store_clock import StoreClock
+from approval_svc.media.request_timer import RequestTimer
 
 if TYPE_CHECKING:
     from _typeshed import WriteableBuffer
@@ -34,12 +34,12 @@ class RangeFile(io.RawIOBase):
     end of the file, and is kept in `failure`, which the owner must check when they are done.
     """
 
-    def __init__(self, source: Source, http: urllib3.PoolManager, clock: StoreClock) -> None:
+    def __init__(self, source: Source, http: urllib3.PoolManager, timer: RequestTimer) -> None:
         self.size = source.size_bytes
         self.failure: SourceUnavailable | None = None
         self._url = source.url
         self._http = http
-        self._clock = clock
+        self._timer = timer
         self._position = 0
         self._windows: deque[_Window] = deque(maxlen=WINDOWS_KEPT)
 
@@ -100,7 +100,7 @@ class RangeFile(io.RawIOBase):
         span = f"{start}-{start + size - 1}"
         try:
             with (
-                self._clock.waiting(),
+                self._timer.waiting(),
                 # Not preloaded: a server that ignores Range would send the whole video.
                 self._http.request(
                     "GET", self._url, headers={"Range": f"bytes={span}"}, preload_content=False

@@ -29,7 +29,7 @@ def inspect(file: RangeFile, found: Format, filename: str, limits: Limits) -> In
         clip = clips.probe(container, file, found, limits)
         duration = containers.duration_seconds(container, file, found)
         metadata = {key.lower(): value for key, value in container.metadata.items()}
-    frame = posters.most_telling(_poster_candidates(clip, file, found), _glance)
+    frame = posters.choose(_poster_candidates(clip, file, found), _thumbnail)
     suggested = tags.suggest(
         filename,
         clip.size,
@@ -56,9 +56,11 @@ def _poster_candidates(clip: Clip, file: RangeFile, found: Format) -> Iterator[a
                 yield from islice(clips.frames(container, video), 1)
 
 
-def _glance(frame: av.VideoFrame) -> Image.Image:
-    grey = frame.reformat(*posters.GLANCE_SIZE, "gray", interpolation="POINT", threads=1).planes[0]
-    return Image.frombytes("L", posters.GLANCE_SIZE, bytes(grey), "raw", "L", grey.line_size)
+def _thumbnail(frame: av.VideoFrame) -> Image.Image:
+    grey = frame.reformat(*posters.THUMBNAIL_SIZE, "gray", interpolation="POINT", threads=1).planes[
+        0
+    ]
+    return Image.frombytes("L", posters.THUMBNAIL_SIZE, bytes(grey), "raw", "L", grey.line_size)
 
 
 def _render(clip: Clip, frame: av.VideoFrame) -> Image.Image:

@@ -6,7 +6,7 @@ from PIL.PngImagePlugin import PngInfo
 from PIL.TiffImagePlugin import IFDRational
 
 from tests.support.make_media import BLUE, GREEN, QUADRANTS, RED, WHITE, animation, card, photo
-from tests.unit.media.looking import centre, near, picture, quadrants
+from tests.unit.media.read_back import centre, near, picture, quadrants
 
 
 @pytest.fixture

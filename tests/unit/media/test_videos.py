@@ -7,7 +7,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from tests.support.make_media import QUADRANTS, card, clip, noise
-from tests.unit.media.looking import (
+from tests.unit.media.read_back import (
     as_played,
     centre,
     codecs,

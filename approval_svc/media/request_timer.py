@@ -10,7 +10,7 @@ _MANY_REQUESTS = 20
 _PROMPT_SECONDS = 0.25
 
 
-class StoreClock:
+class RequestTimer:
     """The time that a child has spent on requests, in memory that it shares with its parent."""
 
     def __init__(self) -> None:

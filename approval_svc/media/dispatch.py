@@ -12,17 +12,17 @@ from PIL import Image
 from approval_svc.media import photos, video_playback, videos
 from approval_svc.media.model import Flaw, Inspection, Limits, Playback, Source, Unusable
 from approval_svc.media.ranges import RangeFile
+from approval_svc.media.request_timer import RequestTimer
 from approval_svc.media.signatures import HEAD_BYTES, Format, recognise
-from approval_svc.media.store_clock import StoreClock
 
 # Codecs report bad data as OSError too, but never with these numbers.
 DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOENT}
 
 
-class Workbench:
-    def __init__(self, limits: Limits, store_clock: StoreClock) -> None:
+class Dispatcher:
+    def __init__(self, limits: Limits, request_timer: RequestTimer) -> None:
         self._limits = limits
-        self._store_clock = store_clock
+        self._request_timer = request_timer
         self._http = urllib3.PoolManager(retries=False, timeout=limits.read_timeout_seconds)
         photos.configure_pillow(limits)
         # What is loaded by now stays, so the collection after each file need not look at it.
@@ -44,7 +44,7 @@ class Workbench:
     def _open(self, source: Source) -> Iterator[tuple[RangeFile, Format]]:
         if source.size_bytes == 0:
             raise Unusable(Flaw.EMPTY_FILE)
-        file = RangeFile(source, self._http, self._store_clock)
+        file = RangeFile(source, self._http, self._request_timer)
         try:
             found = recognise(file.read_at(0, HEAD_BYTES))
             limits = self._limits

@@ -7,6 +7,7 @@ from approval_svc.media.decoder import Decoder
 from approval_svc.media.model import (
     RECIPE_VERSION,
     DecoderClosed,
+    DecoderFault,
     Flaw,
     Inspection,
     Limits,
@@ -21,6 +22,7 @@ __all__ = [
     "RECIPE_VERSION",
     "Decoder",
     "DecoderClosed",
+    "DecoderFault",
     "Flaw",
     "Inspection",
     "Limits",

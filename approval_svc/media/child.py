@@ -14,7 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from approval_svc.media.model import Inspection, Limits, Playback, Source
+from approval_svc.media.model import DecoderFault, Inspection, Limits, Playback, Source
 from approval_svc.media.request_timer import RequestTimer
 
 if TYPE_CHECKING:
@@ -27,6 +27,7 @@ ALARM_GRACE_SECONDS = 10
 
 # Pebble has no other way to pass what an initializer made to a task.
 _dispatcher: "Dispatcher"
+_start_fault: DecoderFault | None = None
 
 
 def start(limits: Limits, request_timer: RequestTimer) -> None:
@@ -37,15 +38,21 @@ def start(limits: Limits, request_timer: RequestTimer) -> None:
     logging.captureWarnings(True)
     logging.disable()
 
-    from approval_svc.media.dispatch import Dispatcher
+    global _dispatcher, _start_fault
+    try:
+        from approval_svc.media.dispatch import Dispatcher
 
-    global _dispatcher
-    _dispatcher = Dispatcher(limits, request_timer)
+        _dispatcher = Dispatcher(limits, request_timer)
+    except Exception as error:
+        # Raised here, it would end the child and tell the parent nothing.
+        _start_fault = DecoderFault.of(error)
     _lower_limit(resource.RLIMIT_DATA, limits.memory_bytes)
     _lower_limit(resource.RLIMIT_CORE, 0)
 
 
 def run(task: Callable[..., T], seconds: float, arguments: tuple[object, ...]) -> T:
+    if _start_fault:
+        raise _start_fault
     # Ends an orphan whose codec is stuck holding the GIL, where _exit_with_parent cannot run.
     signal.alarm(math.ceil(seconds) + ALARM_GRACE_SECONDS)
     try:

@@ -117,7 +117,7 @@ def decode(packet: "av.Packet[Any]") -> list[Any]:
 
 
 def frames(container: InputContainer, video: av.VideoStream) -> Iterator[av.VideoFrame]:
-    for packet in container.demux(video):
+    for packet in containers.packets(container, video):
         yield from decode(packet)
 
 
@@ -128,7 +128,7 @@ def _decode_opening(
     pictures: list[av.VideoFrame] = []
     heard: set[int] = set()
     failures: Counter[int] = Counter()
-    for count, packet in enumerate(container.demux([video, *sounds])):
+    for count, packet in enumerate(containers.packets(container, video, *sounds)):
         index = packet.stream.index
         if index == video.index:
             pictures = pictures or _decode_at_once(packet, video, container)

@@ -2,10 +2,14 @@
 
 import io
 import re
+from collections.abc import Iterator
+from typing import Any
 
 import av
 from av.container import InputContainer
+from av.stream import Stream
 
+from approval_svc.media.blame import ffmpeg_parsing
 from approval_svc.media.model import Flaw, Unusable
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import HEAD_BYTES, Format
@@ -17,22 +21,34 @@ MATROSKA_HEADER_BYTES = 256 * 2**10
 TAIL_BYTES = (2**20, 32 * 2**20)
 # More than this is damage, and could be more than a protobuf Duration holds.
 LONGEST_SECONDS = 366 * 24 * 3600
+# PyAV 19 always treats tags that are not UTF-8 so, and has no such argument.
+LENIENT_TAGS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 
 
+@ffmpeg_parsing()
 def open_container(file: io.IOBase, found: Format, *, to_convert: bool = False) -> InputContainer:
     # On opening, FFmpeg decodes several frames to learn what a muxer will want to know. That is
     # most of the cost of a poster, and an MP4's header says enough for one.
     header_is_enough = found.parser == "mov" and not to_convert
     file.seek(0)
-    return av.open(
+    container: InputContainer = av.open(
         file,
         "r",
         format=found.parser,
         # No protocol has this name, so a demuxer can open nothing beside `file`.
         container_options={"protocol_whitelist": "none"},
         options={"codec_whitelist": "none", "probesize": "32"} if header_is_enough else None,
-        metadata_errors="replace",
+        **LENIENT_TAGS,
     )
+    return container
+
+
+def packets(container: InputContainer, *streams: Stream) -> Iterator["av.Packet[Any]"]:
+    """Those of `streams`, or of all. Each stream's last packet is empty."""
+    with ffmpeg_parsing():
+        yield from container.demux(*streams)
 
 
 def is_cut_off(container: InputContainer, file: RangeFile, found: Format) -> bool:
@@ -75,7 +91,7 @@ def _end_of_packets(file: io.IOBase, found: Format) -> float:
     with open_container(file, found) as container:
         ends = (
             float((packet.pts + (packet.duration or 0)) * packet.time_base)
-            for packet in container.demux()
+            for packet in packets(container)
             if packet.pts is not None
         )
         return max(ends, default=0)

@@ -14,6 +14,7 @@ from pebble import ProcessExpired, ProcessPool
 from approval_svc.media import child
 from approval_svc.media.model import (
     DecoderClosed,
+    DecoderFault,
     Flaw,
     Inspection,
     Limits,
@@ -34,7 +35,7 @@ class Decoder:
     """A thread-safe pool of up to `processes` long-lived children, each started on first need.
 
     Both methods raise Unusable when the file is at fault. Any other exception, such as
-    SourceUnavailable, DecoderClosed or a full disk's OSError, is no verdict on the file.
+    SourceUnavailable, DecoderFault or a full disk's OSError, is no verdict on the file.
     """
 
     def __init__(self, limits: Limits, processes: int = 1) -> None:
@@ -84,6 +85,8 @@ class Decoder:
                 if chosen.request_timer.is_waiting:
                     raise SourceUnavailable("the decoder ended waiting for the store") from death
                 raise Unusable(Flaw.DECODER_CRASHED) from death
+            except BrokenProcessPool as error:
+                raise DecoderFault("the decoder does not start") from error
         finally:
             self._idle.put(chosen)
 

@@ -7,15 +7,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import urllib3
-from PIL import Image
 
 from approval_svc.media import photos, video_playback, videos
-from approval_svc.media.model import Flaw, Inspection, Limits, Playback, Source, Unusable
+from approval_svc.media.model import (
+    DecoderFault,
+    Flaw,
+    Inspection,
+    Limits,
+    Playback,
+    Source,
+    Unusable,
+)
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.request_timer import RequestTimer
 from approval_svc.media.signatures import HEAD_BYTES, Format, recognise
 
-# Codecs report bad data as OSError too, but never with these numbers.
 DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOENT}
 
 
@@ -54,13 +60,12 @@ class Dispatcher:
             yield file, found
         except Unusable:
             raise
-        except (MemoryError, Image.DecompressionBombError, Image.DecompressionBombWarning):
+        except MemoryError:
             raise Unusable(Flaw.PICTURE_TOO_LARGE) from None
         except Exception as error:
             if isinstance(error, OSError) and error.errno in DISK_ERRORS:
                 raise OSError(error.errno, error.strerror) from None
-            # Parsers of damaged files raise every type there is, with the file's bytes in the text.
-            raise Unusable(Flaw.CORRUPT_FILE) from None
+            raise DecoderFault.of(error) from None
         finally:
             file.close()
             # PyAV's objects form cycles, which hold frames and decoders until they are collected.

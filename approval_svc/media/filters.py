@@ -16,7 +16,7 @@ UNSPECIFIED_MATRIX = 2
 
 
 def picture_graph(
-    clip: Clip, like: av.VideoFrame, time_base: Fraction, size: tuple[int, int], pixel_format: str
+    clip: Clip, like: av.VideoFrame, time_base: Fraction, size: tuple[int, int], *, for_poster: bool
 ) -> Graph:
     """Makes frames such as `like` upright, of `size` in square pixels, and 8-bit BT.709."""
     graph = Graph()
@@ -37,12 +37,11 @@ def picture_graph(
     add("sidedata", "mode=delete")
     if like.interlaced_frame:
         add("yadif", "deint=interlaced")
-    is_poster = pixel_format == "rgb24"
-    scale = f"w={width}:h={height}:flags={'area' if is_poster else 'bicubic'}"
+    scale = f"w={width}:h={height}:flags={'area' if for_poster else 'bicubic'}"
     if like.colorspace == UNSPECIFIED_MATRIX:
         # As players guess it.
         scale += f":in_color_matrix={'bt709' if min(like.width, like.height) >= 720 else 'bt601'}"
-    output = "" if is_poster else ":out_color_matrix=bt709:out_range=tv"
+    output = "" if for_poster else ":out_color_matrix=bt709:out_range=tv"
     if clip.colours.need_mapping:
         add("scale", scale)
         add("format", "gbrp10le")
@@ -50,7 +49,7 @@ def picture_graph(
         add("scale", "flags=bicubic" + output)
     else:
         add("scale", scale + output)
-    add("format", pixel_format)
+    add("format", "rgb24" if for_poster else "yuv420p")
     if turn.transpose:
         add("transpose", "cclock_flip")
     if turn.hflip:

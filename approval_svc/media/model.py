@@ -1,7 +1,9 @@
 """What goes into a decoder and what comes out."""
 
+import traceback
 from dataclasses import dataclass, field
 from enum import StrEnum
+from pathlib import Path
 from typing import Literal
 
 # Raise this when a change alters renditions, so that cached ones are made again.
@@ -42,6 +44,8 @@ class Inspection:
     duration_seconds: float | None
     poster: bytes = field(repr=False)
     suggested_tags: list[str] = field(repr=False)
+    # The file holds footage that its container hides, by an edit list or a crop.
+    trimmed: bool = False
 
 
 @dataclass(frozen=True)
@@ -77,6 +81,17 @@ class SourceUnavailable(Exception):
 
 class TooManyReads(Exception):
     """The time ran out on a healthy store. A fragmented MP4 takes a request for each fragment."""
+
+
+class DecoderFault(Exception):
+    """A fault in this code or its installation. This says nothing about the file."""
+
+    @classmethod
+    def of(cls, error: Exception) -> "DecoderFault":
+        """Plain text, since not every library's errors survive the way out of a child."""
+        frames = traceback.extract_tb(error.__traceback__)[-3:]
+        places = ", ".join(f"{Path(each.filename).name}:{each.lineno}" for each in frames)
+        return cls(f"{type(error).__name__} at {places}: {error!s:.200}")
 
 
 class DecoderClosed(Exception):

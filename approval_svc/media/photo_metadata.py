@@ -6,6 +6,8 @@ from xml.etree import ElementTree
 from PIL import ExifTags, Image, IptcImagePlugin
 from PIL.ImageFile import ImageFile
 
+from approval_svc.media.blame import pillow_parsing
+
 TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -24,7 +26,8 @@ def upright_turn(image: Image.Image) -> Image.Transpose | None:
     """pillow-heif has already turned a HEIC, and reports its orientation as 1."""
     if image.format == "PNG":
         # getexif() would load it, and a damaged picture must not pass for damaged metadata.
-        image.load()
+        with pillow_parsing():
+            image.load()
     with suppress(Exception):
         return TURNS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     return None

@@ -14,6 +14,7 @@ import pillow_heif
 from PIL import Image, ImageCms, ImageFilter, ImageSequence, PngImagePlugin
 
 from approval_svc.media import colour, photo_metadata, posters, tags
+from approval_svc.media.blame import pillow_parsing
 from approval_svc.media.model import Inspection, Limits, Playback
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import HEAD_BYTES, Format
@@ -71,11 +72,12 @@ def make_playback(file: RangeFile, found: Format, target: Path) -> Playback:
 
 class _Photo:
     def __init__(self, file: RangeFile, found: Format) -> None:
-        self.image = Image.open(io.BufferedReader(file), formats=[found.parser])
-        # A JPEG's or HEIC's further pictures are depth maps, second lenses or bursts.
-        self.is_animated = found.parser not in ("JPEG", "HEIF") and bool(
-            getattr(self.image, "is_animated", False)
-        )
+        with pillow_parsing():
+            self.image = Image.open(io.BufferedReader(file), formats=[found.parser])
+            # A JPEG's or HEIC's further pictures are depth maps, second lenses or bursts.
+            self.is_animated = found.parser not in ("JPEG", "HEIF") and bool(
+                getattr(self.image, "is_animated", False)
+            )
         self.colours = _declared_colours(self.image, file)
         self._profile: bytes | None = self.image.info.get("icc_profile")
         self._turn = photo_metadata.upright_turn(self.image)
@@ -84,7 +86,12 @@ class _Photo:
         self.size = (self.image.height, self.image.width) if sideways else self.image.size
 
     def frames(self, box: tuple[int, int]) -> Iterator[Image.Image]:
-        return (self.render(box) for _ in ImageSequence.Iterator(self.image))
+        positions = ImageSequence.Iterator(self.image)
+        while True:
+            with pillow_parsing():
+                if next(positions, None) is None:
+                    return
+            yield self.render(box)
 
     def render(self, box: tuple[int, int]) -> Image.Image:
         """The current frame within the square `box`: upright, sRGB and without metadata."""
@@ -132,7 +139,8 @@ def _declared_colours(image: Image.Image, file: RangeFile) -> colour.Colours:
 
 
 def _with_8_bit_channels(image: Image.Image) -> Image.Image:
-    image.load()
+    with pillow_parsing():
+        image.load()
     if image.mode.startswith("I"):
         # convert() alone would clip 16-bit values to white.
         return image.point(lambda value: value / 257).convert("L")

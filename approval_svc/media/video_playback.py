@@ -64,7 +64,7 @@ def _write(
                 tracks[audio.index] = _Copy(audio, output, start, clip)
             else:
                 tracks[audio.index] = _SoundEncode(audio, output, start)
-        for packet in source.demux([source.streams[index] for index in tracks]):
+        for packet in containers.packets(source, *(source.streams[index] for index in tracks)):
             for converted in tracks[packet.stream.index].convert(packet):
                 output.mux_one(converted)
     return Playback("video/mp4", "mp4")
@@ -158,7 +158,7 @@ class _PictureEncode:
                 yield from self._encode(None)
                 self._shape = shape
                 self._graph = filters.picture_graph(
-                    self._clip, frame, self._time_base, self._size, "yuv420p"
+                    self._clip, frame, self._time_base, self._size, for_poster=False
                 )
             frame.duration = frame.duration or self._usual_duration
             time = frame.dts if self._go_by_decoding_time else frame.pts

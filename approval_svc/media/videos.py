@@ -10,7 +10,7 @@ from PIL import Image
 
 from approval_svc.media import clips, containers, filters, posters, tags
 from approval_svc.media.clips import Clip
-from approval_svc.media.model import Inspection, Limits
+from approval_svc.media.model import Inspection, Limits, Unusable
 from approval_svc.media.ranges import RangeFile
 from approval_svc.media.signatures import Format
 
@@ -44,7 +44,7 @@ def inspect(file: RangeFile, found: Format, filename: str, limits: Limits) -> In
 def _poster_candidates(clip: Clip, file: RangeFile, found: Format) -> Iterator[av.VideoFrame]:
     yield clip.first_frame
     # There is a poster already, so a failure to find a better one is none of the file.
-    with suppress(av.FFmpegError), containers.open_container(file, found) as container:
+    with suppress(av.FFmpegError, Unusable), containers.open_container(file, found) as container:
         video = container.streams[clip.video_index]
         assert isinstance(video, av.VideoStream)
         count = min(SEARCHED_FRAMES, SEARCHED_PIXELS // (clip.size[0] * clip.size[1]))
@@ -57,15 +57,14 @@ def _poster_candidates(clip: Clip, file: RangeFile, found: Format) -> Iterator[a
 
 
 def _thumbnail(frame: av.VideoFrame) -> Image.Image:
-    grey = frame.reformat(*posters.THUMBNAIL_SIZE, "gray", interpolation="POINT", threads=1).planes[
-        0
-    ]
-    return Image.frombytes("L", posters.THUMBNAIL_SIZE, bytes(grey), "raw", "L", grey.line_size)
+    size = posters.THUMBNAIL_SIZE
+    grey = frame.reformat(*size, "gray", interpolation="POINT", threads=1).planes[0]
+    return Image.frombytes("L", size, bytes(grey), "raw", "L", grey.line_size)
 
 
 def _render(clip: Clip, frame: av.VideoFrame) -> Image.Image:
     size = posters.fit(clip.size, posters.POSTER_BOX)
-    graph = filters.picture_graph(clip, frame, Fraction(1, 1000), size, "rgb24")
+    graph = filters.picture_graph(clip, frame, Fraction(1, 1000), size, for_poster=True)
     upright, *_ = *filters.run(graph, frame), *filters.run(graph, None)
     picture: Image.Image = upright.to_image()
     return picture

@@ -1,35 +1,51 @@
-"""Runs a service's Alembic migrations, and checks at start-up that they have been run."""
+"""Runs a service's Alembic migrations beside live traffic, and checks that they have been run.
 
-from collections.abc import Iterator
+Each migration is one transaction, unless it calls `build_index` or `backfill`. Those two commit as
+they go, and carry on where a killed run stopped. Released migrations import from this module.
+"""
+
+import time
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from unittest.mock import patch
 
 import psycopg
 import sqlalchemy as sa
-from alembic import command, context
+from alembic import command, context, op
 from alembic.config import Config
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from procrastinate.schema import SchemaManager
 
-from shared.database import OUTAGES, conninfo
+from shared.database import conninfo, is_outage
 from shared.errors import StartupError
 from shared.settings import ServiceSettings
 
+# DDL that waits for a lock makes every query wait behind it. Autovacuum yields only after 1 s.
+LOCK_TIMEOUT = "1500ms"
+_TRIES = 3
+_PAUSE_SECONDS = 0.5
+_CONTENTION = (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected)
+_JOB_QUEUE_SQL = Path(__file__).with_name("frozen") / "procrastinate-3.10.0.sql"
+
 
 def upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
-    with _transaction(settings, schema) as conn:
-        # Simultaneous runs take turns; the later ones find nothing to do.
-        conn.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"{schema} DDL"))))
-        # DDL that waits for a lock makes every query wait behind it.
-        conn.exec_driver_sql("SET LOCAL lock_timeout = '5s'")
-        if _is_behind(conn, schema, scripts):
-            config = Config(attributes={"connection": conn, "schema": schema})
-            config.set_main_option("script_location", str(scripts).replace("%", "%%"))
-            command.upgrade(config, "head")
+    for _ in range(_TRIES):
+        try:
+            return _try_upgrade(settings, schema, scripts)
+        except sa.exc.DBAPIError as error:
+            if not isinstance(error.orig, _CONTENTION):
+                raise
+        time.sleep(_PAUSE_SECONDS)
+    raise StartupError(
+        f"Another session keeps a table of '{schema}' locked. "
+        "Run this again when that session has ended: it goes on where it stopped."
+    )
 
 
 def require_current(settings: ServiceSettings, schema: str, scripts: Path) -> None:
-    with _transaction(settings, schema) as conn:
+    with _connect(settings, schema) as conn:
         if _is_behind(conn, schema, scripts):
             raise StartupError(
                 f"The schema '{schema}' is older than this release needs. "
@@ -40,13 +56,107 @@ def require_current(settings: ServiceSettings, schema: str, scripts: Path) -> No
 def run_environment() -> None:
     """The body of each service's env.py."""
     attributes = context.config.attributes
-    context.configure(attributes["connection"], version_table_schema=attributes["schema"])
-    context.run_migrations()
+    conn = attributes["connection"]
+    context.configure(
+        conn, version_table_schema=attributes["schema"], on_version_apply=lambda **_: conn.commit()
+    )
+    # The first migrations ask the installed library for this, and must always get the same.
+    with patch.object(SchemaManager, "get_schema", lambda: _JOB_QUEUE_SQL.read_text("utf-8")):
+        context.run_migrations()
 
 
 def run_script(conn: sa.Connection, sql: str) -> None:
     """Run many statements as they are written, with no parameters to escape."""
     conn.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
+def build_index(name: str, table: str, definition: str, *, unique: bool = False) -> None:
+    """Index a table while it is written to. `definition` is the SQL after the table's name."""
+    create = "CREATE UNIQUE INDEX" if unique else "CREATE INDEX"
+    with _step_by_step() as conn:
+        listing = "SELECT relid::text FROM pg_partition_tree(:table) WHERE level = 1 ORDER BY 1"
+        partitions = conn.scalars(sa.text(listing), {"table": table}).all()
+        if not partitions:
+            _build_concurrently(conn, create, name, f"{table} {definition}")
+            return
+        # Postgres builds none concurrently on a parent. This one is valid once it has every part.
+        run_script(conn, f"{create} IF NOT EXISTS {name} ON ONLY {table} {definition}")
+        for number, partition in enumerate(partitions):
+            _build_concurrently(conn, create, f"{name}_{number}", f"{partition} {definition}")
+            run_script(conn, f"ALTER INDEX {name} ATTACH PARTITION {name}_{number}")
+
+
+def backfill(table: str, values: Mapping[str, str], *, where: str, batch: int = 1000) -> None:
+    """Set columns to SQL expressions, in one pass along the primary key.
+
+    `where` picks the rows that still need it. What is written behind the pass is not seen.
+    """
+    with _step_by_step() as conn:
+        names = sa.inspect(conn).get_pk_constraint(table)["constrained_columns"]
+        rows = sa.table(table, *map(sa.column, {*names, *values}))
+        columns = [rows.c[name] for name in names]
+        key = sa.tuple_(*columns)
+        pending = sa.literal_column(f"({where})")
+        keys = sa.select(*columns).where(pending).order_by(*columns)
+        update = rows.update().values({name: sa.literal_column(values[name]) for name in values})
+        rest = keys
+        while found := [tuple(row) for row in conn.execute(rest.limit(batch))]:
+            # Waiting for one row while holding others would stall writers, or deadlock with them.
+            free = keys.where(key >= found[0], key <= found[-1]).limit(batch)
+            free = free.with_for_update(key_share=True, skip_locked=True).correlate(None)
+            done = conn.execute(update.where(key.in_(free)).returning(*columns))
+            for skipped in set(found) - {tuple(row) for row in done}:
+                conn.execute(update.where(key == skipped, pending))
+            rest = keys.where(key > found[-1])
+
+
+def _try_upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
+    with _connect(settings, schema) as conn:
+        _take_turn(conn, schema)
+        run_script(conn, f"SET lock_timeout = '{LOCK_TIMEOUT}'")
+        if _is_behind(conn, schema, scripts):
+            config = Config(attributes={"connection": conn, "schema": schema})
+            config.set_main_option("script_location", str(scripts).replace("%", "%%"))
+            command.upgrade(config, "head")
+
+
+def _take_turn(conn: sa.Connection, schema: str) -> None:
+    """A statement that waits for a lock holds a snapshot, which an index build waits for in turn.
+
+    So the lock that lasts the whole run is polled. Release 0.1 knows only the other one, and waits
+    for it. It needs it only on an empty schema, and we keep it only until the first commit.
+    """
+    while True:
+        conn.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"{schema} DDL"))))
+        if conn.scalar(sa.select(sa.func.pg_try_advisory_lock(sa.func.hashtext(f"{schema} run")))):
+            return
+        conn.rollback()
+        time.sleep(_PAUSE_SECONDS)
+
+
+@contextmanager
+def _step_by_step() -> Iterator[sa.Connection]:
+    """The migration's connection, with each statement committing by itself."""
+    conn = op.get_bind()
+    if conn.scalar(sa.select(sa.func.pg_current_xact_id_if_assigned())):
+        raise RuntimeError(
+            "Move what precedes build_index or backfill to an earlier migration: "
+            "it would be committed here, and run a second time after a kill."
+        )
+    conn.commit()
+    yield conn.execution_options(isolation_level="AUTOCOMMIT")
+    conn.commit()
+    conn.execution_options(isolation_level="READ COMMITTED")
+
+
+def _build_concurrently(conn: sa.Connection, create: str, name: str, target: str) -> None:
+    # These wait for older transactions to end, but no query waits behind them.
+    run_script(conn, "SET lock_timeout = 0")
+    leftover = "SELECT NOT indisvalid FROM pg_index WHERE indexrelid = to_regclass(:name)"
+    if conn.scalar(sa.text(leftover), {"name": name}):
+        run_script(conn, f"DROP INDEX CONCURRENTLY {name}")
+    run_script(conn, f"{create} CONCURRENTLY IF NOT EXISTS {name} ON {target}")
+    run_script(conn, f"SET lock_timeout = '{LOCK_TIMEOUT}'")
 
 
 def _is_behind(conn: sa.Connection, schema: str, scripts: Path) -> bool:
@@ -59,13 +169,13 @@ def _is_behind(conn: sa.Connection, schema: str, scripts: Path) -> bool:
 
 
 @contextmanager
-def _transaction(settings: ServiceSettings, schema: str) -> Iterator[sa.Connection]:
+def _connect(settings: ServiceSettings, schema: str) -> Iterator[sa.Connection]:
     address = conninfo(settings, schema, timeouts=False)
     engine = sa.create_engine(
         "postgresql+psycopg://", creator=lambda: psycopg.connect(address), poolclass=sa.NullPool
     )
     try:
-        with engine.begin() as conn:
+        with engine.connect() as conn:
             if conn.scalar(sa.select(sa.func.current_schema())) != schema:
                 raise StartupError(
                     f"WAYBILL_DATABASE_URL: its role has no schema '{schema}'. "
@@ -73,13 +183,8 @@ def _transaction(settings: ServiceSettings, schema: str) -> Iterator[sa.Connecti
                 )
             yield conn
     except sa.exc.DBAPIError as error:
-        if not isinstance(error.orig, OUTAGES):
+        if not is_outage(error):
             raise
-        if isinstance(error.orig, psycopg.errors.LockNotAvailable):
-            raise StartupError(
-                f"Another session keeps a table of '{schema}' locked. Nothing has changed: "
-                "run this again when that session has ended."
-            ) from error
         raise StartupError(f"WAYBILL_DATABASE_URL: {error.orig}") from error
     finally:
         engine.dispose()

@@ -11,20 +11,18 @@ from typing import Literal
 from uuid import UUID
 
 import urllib3
-from minio.commonconfig import ENABLED, Filter
 from minio.datatypes import Part
 from minio.error import S3Error
-from minio.lifecycleconfig import Expiration, LifecycleConfig, Rule
 
+from approval_svc import lifecycle
 from approval_svc.ledger import MediaRow
 from approval_svc.media import RECIPE_VERSION
-from shared.errors import Outage, StartupError
+from shared.errors import Outage
 from shared.storage import Bucket, tenant_folder
 
 Area = Literal["originals", "posters", "previews"]
 # One listing holds this many parts, and their links fit one reply.
 MAX_PARTS = 1000
-_PREVIEW_RULE = "expire-previews"
 
 
 def folder(area: Area, tenant_id: str) -> str:
@@ -106,18 +104,7 @@ class MediaStore(Bucket):
             raise Outage("object store") from error
 
     def expire_previews_after(self, days: int) -> None:
-        """Rules that an operator has added are kept."""
-        ours = Rule(
-            ENABLED, Filter(prefix="previews/"), _PREVIEW_RULE, expiration=Expiration(days=days)
-        )
-        try:
-            current = self.client.get_bucket_lifecycle(self.name)
-            others = [r for r in (current.rules if current else []) if r.rule_id != _PREVIEW_RULE]
-            self.client.set_bucket_lifecycle(self.name, LifecycleConfig([*others, ours]))
-        except S3Error as error:
-            raise StartupError(
-                f"WAYBILL_S3_BUCKET: cannot set the lifecycle of {self.name}: {error.code}"
-            ) from error
+        lifecycle.expire_previews_after(self, days)
 
 
 @contextmanager

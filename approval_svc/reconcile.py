@@ -8,6 +8,7 @@ purged will never be wanted, however new it is.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import auto
+from functools import partial
 from itertools import islice
 from typing import Literal, NamedTuple, get_args
 from uuid import UUID
@@ -94,7 +95,7 @@ class Reconciler:
         with self._db.connect() as conn:
             replayed = idempotency.find(conn, operation) is not None
         repair = repair and not replayed
-        batch = self._examine(operation.tenant_id, position, page.size, repair, repair)
+        batch = self._examine(operation.tenant_id, position, page.size, repair, periodic=False)
         with self._db.connect() as conn:
             return batch, idempotency.claim(conn, operation) is not None
 
@@ -114,7 +115,7 @@ class Reconciler:
         if tenant_id := turn.tenant_id or self._tenant_after(""):
             position = Position(turn.area, turn.after)
             repair = self._settings.reconcile_repair
-            batch = self._examine(tenant_id, position, _PERIODIC_BATCH, repair, True)
+            batch = self._examine(tenant_id, position, _PERIODIC_BATCH, repair, periodic=True)
             if batch.next is None:
                 tenant_id = self._tenant_after(tenant_id)
         # A pause between batches too, so that a pass does not crowd out the store's real work.
@@ -139,11 +140,16 @@ class Reconciler:
             return conn.scalar(query) or ""
 
     def _examine(
-        self, tenant_id: str, position: Position, size: int, repair: bool, finish_purges: bool
+        self, tenant_id: str, position: Position, size: int, repair: bool, *, periodic: bool
     ) -> Batch:
-        """`finish_purges` removes what purged media left. An object with no row at all waits for
-        `repair`, since it may be the database that is wrong, as after a restore."""
-        batch = Batch()
+        """The periodic pass always removes what purged media left. An object with no row at all
+        waits for `repair`, since it may be the database that is wrong, as after a restore."""
+        batch, finish_purges = Batch(), repair or periodic
+
+        def check(row: MediaRow) -> None:
+            batch.findings += self._faults(row, repair)
+            batch.findings += self._leftovers(row, repair or (finish_purges and row.purged))
+
         for area in _AREAS[_AREAS.index(position.area) :]:
             after = position.after if area == position.area else ""
             room = size - batch.examined
@@ -155,8 +161,11 @@ class Reconciler:
             else:
                 rows = self._rows(tenant_id, after, room)
                 for row in rows:
-                    batch.findings += self._faults(row, repair)
-                    batch.findings += self._leftovers(row, repair or (finish_purges and row.purged))
+                    if periodic:
+                        # Nobody is there to be told, and the pass must reach the other rows.
+                        self._store.attempt(partial(check, row), media_id=row.media_id)
+                    else:
+                        check(row)
                 names = [str(row.media_id) for row in rows]
             batch.examined += len(names)
             if batch.examined == size:
@@ -229,7 +238,8 @@ class Reconciler:
         key = original_key(row)
         for upload_id in self._store.unfinished_uploads(key):
             if repair:
-                self._store.abort(key, upload_id)
+                abort = partial(self._store.abort, key, upload_id)
+                self._store.attempt(abort, media_id=row.media_id)
             # A part that landed after its upload had ended outlasts an abort, until MinIO's sweep.
             repaired = repair and upload_id not in self._store.unfinished_uploads(key)
             yield Finding(FindingKind.ORPHAN_OBJECT, row.media_id, repaired)
@@ -249,6 +259,7 @@ class Reconciler:
         for key, media_id in owners.items():
             if is_purged.get(media_id, True):
                 remove = finish_purges if media_id in is_purged else repair
-                if remove:
-                    self._store.remove(key)
-                yield Finding(FindingKind.ORPHAN_OBJECT, media_id, remove)
+                removed = remove and self._store.attempt(
+                    partial(self._store.remove, key), media_id=media_id
+                )
+                yield Finding(FindingKind.ORPHAN_OBJECT, media_id, removed)

@@ -4,8 +4,11 @@ Each sweep marks its row only after the store's part is done, and that part can 
 sweep that is interrupted, or that runs in several workers at once, comes out the same.
 """
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from typing import Any
 from uuid import UUID
 
@@ -34,12 +37,66 @@ from shared.versioning import require_version
 
 AWAITING_PURGE = in_state(MediaState.DELETED) & ~media.c.purged
 
+_ABANDONED = ~in_state(MediaState.UPLOADING) & media.c.upload_id.is_not(None)
 _BATCH = 20
+_RETRY_SECONDS = 30
 _NO_CONTENT = {
     **dict.fromkeys(["filename", "title", "sha256", "review_note", "delete_reason"], ""),
     **dict.fromkeys(["tags", "suggested_tags", "references"], ()),
     **NO_PREVIEW,
 }
+
+
+@dataclass
+class _Detour:
+    last_refused: MediaRow
+    # When the sweep first found nothing due behind it.
+    caught_up: float | None = None
+
+
+class _Sweep:
+    """Works through the rows that are due, oldest first, and around those that the store refuses.
+
+    A refused row stays as it is, so its lag stays true. This worker goes on behind it, and returns
+    to the front of the line `_RETRY_SECONDS` after reaching its end.
+    """
+
+    def __init__(
+        self,
+        ledger: Ledger,
+        store: MediaStore,
+        condition: sa.ColumnElement[bool],
+        due_time: sa.ColumnElement[datetime],
+        work: Callable[[MediaRow], None],
+    ) -> None:
+        self._db = ledger.db
+        self._store = store
+        self._due = _due(condition, due_time)
+        self._order = (due_time, media.c.media_id)
+        self._work = work
+        self._detour: _Detour | None = None
+
+    def run_once(self) -> int:
+        detour = self._detour
+        rows = self._read(detour)
+        for row in rows:
+            work = partial(self._work, row)
+            if not self._store.attempt(work, tenant_id=row.tenant_id, media_id=row.media_id):
+                self._detour = detour = detour or _Detour(row)
+                detour.last_refused = row
+        if detour and not rows:
+            detour.caught_up = detour.caught_up or time.monotonic()
+            if time.monotonic() >= detour.caught_up + _RETRY_SECONDS:
+                self._detour = None
+        return len(rows)
+
+    def _read(self, detour: _Detour | None) -> Sequence[MediaRow]:
+        query = self._due
+        if detour:
+            place = tuple(detour.last_refused._mapping[column] for column in self._order)
+            query = query.where(sa.tuple_(*self._order) > place)
+        with self._db.connect() as conn:
+            return conn.execute(query).all()
 
 
 class Retention:
@@ -48,6 +105,8 @@ class Retention:
         self._db = ledger.db
         self._store = store
         self._settings = settings
+        self._discards = _Sweep(ledger, store, _ABANDONED, media.c.update_time, self._discard)
+        self._purges = _Sweep(ledger, store, AWAITING_PURGE, media.c.purge_time, self._purge)
 
     def delete(
         self,
@@ -85,26 +144,25 @@ class Retention:
 
     def discard_uploads(self) -> int:
         """Remove what was sent for uploads that failed or were deleted before their completion."""
-        abandoned = ~in_state(MediaState.UPLOADING) & media.c.upload_id.is_not(None)
-        rows = self._read(_due(abandoned, media.c.update_time))
-        for row in rows:
-            self._store.abort_all(original_key(row))
-            if not _may_be_from_before_a_restore(self._ledger.reread(row)):
-                self._store.remove(original_key(row))
-            with self._db.connect() as conn:
-                conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
-        return len(rows)
+        return self._discards.run_once()
 
     def purge(self) -> int:
-        rows = self._read(_due(AWAITING_PURGE, media.c.purge_time))
-        for row in rows:
-            # Jobs first: a queued one may be a rerun that would have cleaned up after a crash.
-            with self._db.connect() as conn:
-                queue.forget(conn, row.media_id)
-            self._store.erase(original_key(row))
-            self._store.erase_renditions(row)
-            self._scrub(row)
-        return len(rows)
+        return self._purges.run_once()
+
+    def _discard(self, row: MediaRow) -> None:
+        self._store.abort_all(original_key(row))
+        if not _may_be_from_before_a_restore(self._ledger.reread(row)):
+            self._store.remove(original_key(row))
+        with self._db.connect() as conn:
+            conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
+
+    def _purge(self, row: MediaRow) -> None:
+        # Jobs first: a queued one may be a rerun that would have cleaned up after a crash.
+        with self._db.connect() as conn:
+            queue.forget(conn, row.media_id)
+        self._store.erase(original_key(row))
+        self._store.erase_renditions(row)
+        self._scrub(row)
 
     def _scrub(self, row: MediaRow) -> None:
         with self._db.transaction() as conn:
@@ -120,10 +178,6 @@ class Retention:
                     **_NO_CONTENT,
                 )
 
-    def _read(self, query: sa.Executable) -> Sequence[MediaRow]:
-        with self._db.connect() as conn:
-            return conn.execute(query).all()
-
 
 def _may_be_from_before_a_restore(row: MediaRow) -> bool:
     """If such a row has an object, it was completed in a history that the database has lost."""
@@ -132,6 +186,7 @@ def _may_be_from_before_a_restore(row: MediaRow) -> bool:
 
 
 def _due(
-    condition: sa.ColumnElement[bool], time: sa.ColumnElement[datetime]
+    condition: sa.ColumnElement[bool], due_time: sa.ColumnElement[datetime]
 ) -> sa.Select[*tuple[Any, ...]]:
-    return sa.select(*COLUMNS).where(condition, time <= sa.func.now()).order_by(time).limit(_BATCH)
+    due = sa.select(*COLUMNS).where(condition, due_time <= sa.func.now())
+    return due.order_by(due_time, media.c.media_id).limit(_BATCH)

@@ -2,25 +2,40 @@
 
 import hashlib
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any, BinaryIO
+from xml.etree import ElementTree
 
+import structlog
 import urllib3
 from minio import Minio
-from minio.error import S3Error
+from minio.error import MinioException, S3Error
 from pydantic import SecretStr
 
 from shared import deadline
 from shared.errors import Outage
+from shared.logs import fault_name
 from shared.settings import ServiceSettings
 from waybill.v1 import common_pb2
+
+log = structlog.get_logger()
 
 _LONGEST_SIGNATURE = timedelta(days=7)
 # minio holds one part in memory at a time.
 _PART_BYTES = 16 * 1024 * 1024
 # Too slow, too many, and MinIO's answer to the requests that its own shutdown cancels.
 _PASSING_STATUSES = (408, 429, 499)
+# The errors of a multipart upload's completion that the same request would meet again.
+_LASTING_CODES = (
+    "AccessDenied",
+    "EntityTooSmall",
+    "InvalidPart",
+    "InvalidPartOrder",
+    "NoSuchBucket",
+    "NoSuchUpload",
+)
 
 
 def tenant_folder(tenant_id: str) -> str:
@@ -48,7 +63,23 @@ class StorePool(urllib3.PoolManager):
         if response.status >= 500 or response.status in _PASSING_STATUSES:
             response.close()
             raise Outage("object store")
+        if method == "POST" and "uploadId=" in url and response.status == 200:
+            _require_completion(response)
         return response
+
+
+def _require_completion(response: urllib3.BaseHTTPResponse) -> None:
+    """S3 sends the 200 before it joins the parts, and the outcome in the body. minio takes any
+    body for a success."""
+    try:
+        outcome = ElementTree.fromstring(response.data)
+    except ElementTree.ParseError as error:
+        raise Outage("object store") from error
+    if not outcome.findtext("{*}ETag"):
+        failure = S3Error.fromxml(response)
+        if failure.code in _LASTING_CODES:
+            raise failure
+        raise Outage("object store") from failure
 
 
 class Bucket:
@@ -65,15 +96,21 @@ class Bucket:
         )
 
     def put(self, key: str, data: BinaryIO, size_bytes: int, content_type: str) -> None:
-        self.client.put_object(
-            self.name,
-            key,
-            data,
-            size_bytes,
-            content_type,
-            part_size=_PART_BYTES,
-            num_parallel_uploads=1,
-        )
+        try:
+            self.client.put_object(
+                self.name,
+                key,
+                data,
+                size_bytes,
+                content_type,
+                part_size=_PART_BYTES,
+                num_parallel_uploads=1,
+            )
+        except S3Error as error:
+            # minio aborts after a fault, which fails if the upload was completed after all.
+            if error.code == "NoSuchUpload":
+                raise Outage("object store") from error
+            raise
 
     def size(self, key: str) -> int | None:
         """None if there is no such object."""
@@ -83,12 +120,31 @@ class Bucket:
             if error.code != "NoSuchKey":
                 raise
         # A HEAD reply has no body, so a missing bucket looks like a missing object.
-        if not self.client.bucket_exists(self.name):
-            raise Outage("object store")
+        self._require_bucket()
         return None
 
     def remove(self, key: str) -> None:
         self.client.remove_object(self.name, key)
+
+    def attempt(self, work: Callable[[], object], **ids: object) -> bool:
+        """Whether the store allowed this work on a few objects. If not, `ids` are logged.
+
+        It raises when the whole bucket fails, since going on to other objects is then no use.
+        """
+        try:
+            work()
+        except (MinioException, Outage) as error:
+            if isinstance(error, Outage) and error.dependency != "object store":
+                raise
+            self._require_bucket()
+            cause = error.code if isinstance(error, S3Error) else fault_name(error)
+            log.warning("the store refused an object", error=cause, **ids)
+            return False
+        return True
+
+    def _require_bucket(self) -> None:
+        if not self.client.bucket_exists(self.name):
+            raise Outage("object store")
 
 
 @dataclass(frozen=True)

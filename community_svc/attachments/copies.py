@@ -8,6 +8,7 @@ killed writer can neither overwrite a good copy nor leave one that the sweep doe
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import BinaryIO, cast
 
 import sqlalchemy as sa
@@ -94,8 +95,13 @@ class Copies:
             raise Outage("object store") from error
 
     def sweep(self) -> int:
-        """Remove the copies that were retired, or never adopted."""
-        due = sa.select(copies.c.key).where(copies.c.sweep_time <= sa.func.now())
+        """Remove the copies that were retired, or never adopted. One that the store keeps goes to
+        the back of the line."""
+        due = (
+            sa.select(copies.c.key)
+            .where(copies.c.sweep_time <= sa.func.now())
+            .order_by(copies.c.sweep_time)
+        )
         with self.db.connect() as conn:
             taken = conn.execute(
                 sa.update(copies)
@@ -104,8 +110,7 @@ class Copies:
                 .returning(copies.c.key, copies.c.write_deadline <= sa.func.now())
             ).all()
         for key, writer_is_done in taken:
-            self.bucket.remove(key)
-            if writer_is_done:
+            if self.bucket.attempt(partial(self.bucket.remove, key), key=key) and writer_is_done:
                 with self.db.connect() as conn:
                     conn.execute(sa.delete(copies).where(copies.c.key == key))
         return len(taken)

@@ -105,7 +105,12 @@ def test_a_deleted_media_leaves_the_review_queue_and_the_job_queue(hasty):
 def test_an_interrupted_purge_is_finished_by_the_next(hasty, monkeypatch):
     hasty.sweep()
     media = hasty.inspected(title=MARKER)
-    intercept(monkeypatch, hasty.store, "erase_renditions", before=store_goes_away)
+
+    def lose_the_store():
+        intercept(monkeypatch, hasty.store.client, "bucket_exists", before=store_goes_away)
+        store_goes_away()
+
+    intercept(monkeypatch, hasty.store, "erase_renditions", before=lose_the_store)
     with pytest.raises(Outage):
         purge(hasty, media)
     assert (hasty.remains(media), hasty.trail(media)[-1]) == (["posters"], "DELETED")

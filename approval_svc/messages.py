@@ -10,17 +10,23 @@ from waybill.v1 import media_approval_pb2 as pb
 
 _IDENTITY = ("media_id", "tenant_id", "uploader_id", "state", "version")
 _TIMES = ("create_time", "update_time", "review_time")
-_DELETION = ("operation_id", "reviewer_id", "deleter_id", "delete_time", "purge_time")
+_DELETION = ("operation_id", "deleter_id", "delete_time", "purge_time")
 _INSPECTION = (*FACTS, "content_type", "failure_reason")
-_WORKFLOW = ("operation_id", "reviewer_id", "upload_expire_time", "claim_expire_time")
-_TEXTS = ("filename", "title", "tags", "suggested_tags", "references", "collection", "review_note")
+_WORKFLOW = ("operation_id", "upload_expire_time", "claim_expire_time")
+_TEXTS = ("filename", "title", "tags", "suggested_tags", "references", "collection")
+_REVIEW = ("reviewer_id", "review_note")
 _EVENT = ("media_id", "tenant_id", "sequence", "type", "actor_id", "time", "version", "rendition")
 
 
 def media(row: MediaRow, caller: Caller, links: Links) -> pb.Media:
+    knows_review = caller.has(Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER) or (
+        caller.has(Role.MEMBER) and row.uploader_id == caller.actor_id
+    )
     if row.state is MediaState.DELETED:
-        return pb.Media(**as_fields(row, *_IDENTITY, *_TIMES, *_DELETION))
-    for_people = () if caller.has(Role.SERVICE) else (*_WORKFLOW, *_TEXTS)
+        reviewer = ("reviewer_id",) if knows_review else ()
+        return pb.Media(**as_fields(row, *_IDENTITY, *_TIMES, *_DELETION, *reviewer))
+    review = _REVIEW if knows_review else ()
+    for_people = () if caller.has(Role.SERVICE) else (*_WORKFLOW, *_TEXTS, *review)
     return pb.Media(
         **as_fields(row, *_IDENTITY, *_TIMES, *_INSPECTION, *for_people),
         poster=links.poster(caller, row).to_proto() if row.state in INSPECTED else None,

@@ -44,7 +44,10 @@ class Review:
     def claim_next(
         self, caller: Caller, operation: Operation, collection: str
     ) -> tuple[MediaRow | None, bool]:
-        """The media, if any was waiting, and whether the call was a replay."""
+        """The media, if any was waiting, and whether the call was a replay.
+
+        A call that finds nothing leaves no record, or a page that polls would add rows for ever.
+        """
         oldest_unclaimed = (
             sa.select(*COLUMNS)
             .where(media.c.tenant_id == caller.tenant_id, UNCLAIMED)
@@ -55,11 +58,13 @@ class Review:
         )
         with self._ledger.db.transaction() as conn:
             if replay := idempotency.claim(conn, operation, "media_id"):
+                # Empty only in a record of an earlier release.
                 found = replay.resource_id
                 return fetch(conn, caller.tenant_id, UUID(found)) if found else None, True
             if row := conn.execute(oldest_unclaimed).one_or_none():
                 idempotency.attach(conn, operation, row.media_id)
                 return self._claim(conn, caller, row), False
+            conn.execute(sa.delete(idempotency.operations).where(operation.where()))
         return None, False
 
     def decide(

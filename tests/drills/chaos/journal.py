@@ -125,21 +125,24 @@ class Journal:
         return reply
 
     def send(self, call):
-        """The reply, or None if the call is refused."""
+        """The reply, or None if the call is refused or finds nothing to claim."""
         give_up = time.monotonic() + _GIVE_UP_SECONDS
         metadata = [("authorization", f"Bearer {self.token(call.person)}")]
         timeout = 2.0
         while not self.abandoned.is_set():
-            had_reply = bool(call.replies)
+            refusals = call.refusals_after_a_reply if call.replies else call.refusals
             try:
                 reply = getattr(self._stub(call), call.rpc)(call.request, timeout, metadata)
             except grpc.RpcError as error:
                 refusal = Refusal(error.code(), error.details(), error.trailing_metadata())
             else:
+                if call.rpc == "ClaimNextReview" and not resource_in(reply):
+                    # Like a refusal, this answer is not remembered.
+                    refusals.append("NOTHING_WAITING")
+                    return None
                 call.replies.append(reply)
                 return reply
             if refusal.reason not in _SAYS_NOTHING:
-                refusals = call.refusals_after_a_reply if had_reply else call.refusals
                 refusals.append(refusal.reason)
                 return None
             call.lost += 1

@@ -77,7 +77,7 @@ class MediaClients:
             ]
         for claim, reply in zip(claims, crowd.race(*claims) if claims else [], strict=True):
             # Some reviewers walk away, and their claims lapse.
-            if reply and reply.media.media_id and random.random() < 0.9:
+            if reply and random.random() < 0.9:
                 self._decide(claim.person, reply.media, random)
 
     def retitle(self, random):

@@ -117,15 +117,76 @@ def test_claims_go_oldest_first_within_the_tenant_and_collection(desk):
     assert ids(claimed) == ids([waiting[1], waiting[0], waiting[2]])
 
 
-def test_a_claim_replays_as_what_it_found_even_if_that_was_nothing(desk):
-    desk.reviewer.ClaimNextReview(operation_id="early")
-    first, second = desk.inspected(), desk.inspected()
-    replay = desk.reviewer.ClaimNextReview(operation_id="early")
-    assert (replay.replayed, replay.HasField("media")) == (True, False)
+def test_a_claim_that_finds_nothing_stores_nothing_and_leaves_its_id_free(desk):
+    for reply in together(5, lambda: desk.reviewer.ClaimNextReview(operation_id="poll")):
+        assert (reply.replayed, reply.HasField("media")) == (False, False)
+    assert not desk.sql("SELECT * FROM operations WHERE tenant_id = %s", desk.tenant.id)
 
-    twins = together(5, lambda: desk.reviewer.ClaimNextReview(operation_id="late").media)
-    assert ids(twins) == [first.media_id] * 5
-    assert state_of(desk.get(second)) == "READY"
+    media = desk.inspected()
+    assert desk.reviewer.ClaimNextReview(operation_id="poll").media.media_id == media.media_id
+
+
+def test_twin_claims_get_one_media_and_replay_it_when_the_queue_is_empty_too(desk):
+    first, second = desk.inspected(), desk.inspected()
+    twins = together(5, lambda: desk.reviewer.ClaimNextReview(operation_id="op"))
+    assert ids(twin.media for twin in twins) == [first.media_id] * 5
+    assert sum(twin.replayed for twin in twins) == 4
+
+    start(desk.reviewer, second)
+    replay = desk.reviewer.ClaimNextReview(operation_id="op")
+    assert (replay.replayed, replay.media.media_id) == (True, first.media_id)
+
+
+def test_an_empty_claim_that_an_earlier_release_stored_still_replays(desk):
+    desk.sql(
+        "INSERT INTO operations"
+        " (tenant_id, actor_id, operation_id, fingerprint, resource_field, resource_id)"
+        " VALUES (%s, %s, 'old', sha256(%s), 'media_id', '')",
+        desk.tenant.id,
+        desk.reviewer.id,
+        b'["ClaimNextReview",""]',
+    )
+    desk.inspected()
+    for _ in range(2):
+        replay = desk.reviewer.ClaimNextReview(operation_id="old")
+        assert (replay.replayed, replay.HasField("media")) == (True, False)
+
+
+@pytest.mark.parametrize("roles", [["viewer"], ["viewer", "member", "moderator", "operator"]])
+def test_a_viewer_sees_only_when_the_review_was(desk, roles):
+    media = decide(desk.reviewer, start(desk.reviewer, desk.inspected()), note="asked legal").media
+    desk.run(desk.jobs.make_preview, media)
+    viewer, target = desk.tenant.actor(*roles), {"media_id": media.media_id}
+
+    for shown in (
+        viewer.GetMedia(**target).media,
+        viewer.RetrieveMedia(**target).media,
+        viewer.DownloadMedia(**target, rendition="RENDITION_PLAYBACK").media,
+        viewer.SearchMedia().media[0],
+    ):
+        told = [field.name for field, _ in shown.ListFields() if "review" in field.name]
+        assert told == ["review_time"]
+    assert not viewer.SearchMedia(query="legal").media
+
+
+def test_a_tombstone_names_no_reviewer_to_someone_who_is_no_longer_staff(desk):
+    media = desk.approved()
+    request = {"media_id": media.media_id, "expected_version": media.version, "operation_id": "op"}
+    assert desk.librarian.DeleteMedia(**request).media.reviewer_id == desk.reviewer.id
+
+    replay = desk.tenant.actor("member", "viewer", name=desk.librarian.id).DeleteMedia(**request)
+    assert (replay.replayed, replay.media.reviewer_id) == (True, "")
+
+
+@pytest.mark.parametrize("decision", ["APPROVE", "REJECT"])
+def test_the_uploader_and_the_staff_read_the_review(desk, decision):
+    media = decide(
+        desk.reviewer, start(desk.reviewer, desk.inspected()), decision, note="why"
+    ).media
+    for reader in (desk.member, desk.tenant.actor("reviewer"), desk.librarian, desk.tagger):
+        for shown in (reader.GetMedia(media_id=media.media_id).media, reader.ListMedia().media[0]):
+            assert (shown.review_note, shown.reviewer_id) == ("why", desk.reviewer.id)
+            assert shown.review_time == media.review_time
 
 
 def test_a_replay_gives_the_current_state_and_after_deletion_a_tombstone(desk):

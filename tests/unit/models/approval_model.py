@@ -45,10 +45,12 @@ class Media:
 
     def as_shown_to(self, who):
         shown = {"media_id": self.id, "state": self.state, "version": self.version}
-        shown |= {"uploader_id": self.uploader, "reviewer_id": self.reviewer}
+        involved = who.has(STAFF) or who.name == self.uploader
+        reviewer, note = (self.reviewer, self.note) if involved else ("", "")
+        shown |= {"uploader_id": self.uploader, "reviewer_id": reviewer}
         if self.state == "DELETED":
             return shown | {"title": "", "tags": [], "review_note": "", "poster.url": ""}
-        shown |= {"title": self.title, "tags": self.tags, "review_note": self.note}
+        shown |= {"title": self.title, "tags": self.tags, "review_note": note}
         return shown | {"collection": self.collection, "failure_reason": self.failure}
 
 
@@ -68,6 +70,13 @@ class ApprovalModel(Model):
     def __init__(self):
         super().__init__()
         self.media = {}
+
+    def call(self, who, rpc, fields, created_id):
+        media, replayed = super().call(who, rpc, fields, created_id)
+        if media is None:
+            # A claim that finds nothing uses up no id.
+            del self._operations[who, fields["operation_id"]]
+        return media, replayed
 
     def having(self, *states):
         return [media for media in self.media.values() if media.state in states]

@@ -94,6 +94,7 @@ services:
       POSTGRES_DB: waybill
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-development-postgres}
     ports: ["127.0.0.1:${WAYBILL_POSTGRES_PORT:-15432}:5432"]
+    # Right for images up to 17. From 18 on they keep the data elsewhere.
     volumes: ["postgres:/var/lib/postgresql/data"]
     shm_size: 256mb
     restart: unless-stopped
@@ -103,6 +104,7 @@ services:
       test: [CMD, pg_isready, --host=127.0.0.1, --username=postgres]
 
   minio:
+    # Older stores let a link's holder replace approved files: docs/deployment.md has the minimum.
     image: ${WAYBILL_MINIO_IMAGE:-pgsty/silo:RELEASE.2026-11-12T00-00-00Z}
     command: [server, /data, --address, ":${WAYBILL_MINIO_PORT:-9000}"]
     environment:

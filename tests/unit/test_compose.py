@@ -36,6 +36,22 @@ def test_nothing_is_published_beyond_the_host(services):
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
 
 
+def test_the_object_store_is_pinned_to_a_release_that_checks_every_signature(services):
+    image, release = services["minio"]["image"].split(":RELEASE.")
+
+    assert image == "pgsty/silo"
+    assert release >= "2026-09-16T00-00-00Z"
+    assert release in (FILE.parent / "docs/deployment.md").read_text()
+
+
+def test_the_database_volume_is_where_this_version_of_the_image_keeps_its_data(services):
+    postgres = services["postgres"]
+    [volume] = postgres["volumes"]
+
+    assert (postgres["image"], postgres["environment"].get("PGDATA")) == ("postgres:17", None)
+    assert (volume["source"], volume["target"]) == ("postgres", "/var/lib/postgresql/data")
+
+
 def test_whatever_keeps_running_has_a_health_check(services):
     unchecked = {name for name, service in services.items() if "healthcheck" not in service}
 

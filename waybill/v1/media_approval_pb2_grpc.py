@@ -198,7 +198,8 @@ class MediaApprovalServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ClaimNextReview(self, request, context):
-        """Claims the oldest media that nobody holds.
+        """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
+        its operation_id unused, so it is safe to poll with.
         Role: reviewer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

@@ -56,7 +56,8 @@ class MediaApprovalServiceStub:
     Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
     """
     ClaimNextReview: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ClaimNextReviewRequest, _media_approval_pb2.ClaimNextReviewResponse]
-    """Claims the oldest media that nobody holds.
+    """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
+    its operation_id unused, so it is safe to poll with.
     Role: reviewer.
     """
     ReviewMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ReviewMediaRequest, _media_approval_pb2.ReviewMediaResponse]
@@ -190,7 +191,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_approval_pb2.ClaimNextReviewRequest,
         context: _grpc.ServicerContext,
     ) -> _media_approval_pb2.ClaimNextReviewResponse:
-        """Claims the oldest media that nobody holds.
+        """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
+        its operation_id unused, so it is safe to poll with.
         Role: reviewer.
         """
 

@@ -5,7 +5,7 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from community_svc.channels.base import Announcement, Label, Refused
+from community_svc.channels.base import Announcement, Label, Outcome, Refused
 
 MAX_MESSAGE_ID_LENGTH = 255
 # A look-up reads this much further back than asked, since the history has the other side's clock.
@@ -32,6 +32,11 @@ def label_for(announcement: Announcement, *, key: str, sender: str) -> Label:
     return Label(
         announcement.post_id, announcement.community_id, announcement.destination, key, sender
     )
+
+
+def is_final(outcome: Outcome) -> bool:
+    """Whether it is a refusal that asking again would not change."""
+    return isinstance(outcome, Refused) and not outcome.retryable
 
 
 def with_link(caption: str, post_url: str) -> str:

@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from community_svc.channels import messages
+from community_svc.channels import messages, tencent_codes
 from community_svc.channels.base import (
     Announcement,
     Channel,
@@ -33,18 +33,8 @@ MAX_BODY_BYTES = 12_000
 PAGE_SIZE = 20
 MAX_PAGES = 250
 _USER_SIG_SECONDS = 3600
-_NO_SUCH_MESSAGE = 10030
-_RECALLED = 2
-
-_RATE_LIMITS = frozenset({10006, 10023, 60007, 60011, 60018, 60019})
-_RETRYABLE = _RATE_LIMITS | {70001, 80003}
-_PERMANENT = frozenset(
-    {10004, 10007, 10010, 10011, 10015, 10016, 10017, 10019}
-    | {60002, 60003, 60004, 60005, 60006, 60009, 60010, 60012, 60015, 60016, 60017}
-    | {60020, 60021, 60025, 60026, 60027, 60028}
-    | {70003, 70009, 70013, 70014, 70016, 70020, 70050, 70051}
-    | {80001, 80002, 80004, 80005, 93000}
-)
+# Values of a history entry's `IsPlaceMsg`. 1 is a message that was deleted or has expired.
+_SHOWN, _RECALLED = 0, 2
 
 
 class TencentSettings(ChannelSettings):
@@ -145,24 +135,36 @@ class TencentChannel:
             return messages.NO_MESSAGE_ID
         if not re.fullmatch(r"[0-9]{1,19}", message_id):
             return Refused("the message id is not a MsgSeq", retryable=False)
+        if label.sender.partition(" ")[0] != str(self._settings.sdk_app_id):
+            # Here the same group id and number would be someone else's message.
+            return Refused("the message was sent under another sdk_app_id", retryable=False)
         sequence = int(message_id)
         deadline = self._endpoint.deadline()
         request = {"GroupId": label.destination, "MsgSeqList": [{"MsgSeq": sequence}]}
-        reply = self._call("group_msg_recall", messages.encode(request), deadline)
+        reply = self._post("group_msg_recall", messages.encode(request), deadline)
         if not isinstance(reply, dict):
             return reply
-        results = messages.objects(reply.get("RecallRetList"))
-        code = messages.integer(results[0].get("RetCode")) if results else None
-        if code in (0, _NO_SUCH_MESSAGE):
+        code = _recall_code(reply, sequence)
+        if code == 0:
             return Delivered(message_id)
-        # What a second recall is answered with is not documented, but the history shows the first.
+        return self._judge_failed_recall(label, sequence, code, deadline)
+
+    def _judge_failed_recall(
+        self, label: Label, sequence: int, code: int | None, deadline: float
+    ) -> Outcome:
+        """The answer to a second recall is not documented, but the history shows the first."""
+        failure = tencent_codes.recall_failure(code)
+        if isinstance(failure, Refused) and failure.retryable:
+            return failure
         page = self._history(label, sequence, deadline)
-        if isinstance(page, list) and any(
-            _sequence(message) == sequence and message.get("IsPlaceMsg") == _RECALLED
-            for message in page
-        ):
-            return Delivered(message_id)
-        return _failure(code)
+        if not isinstance(page, list):
+            return failure if messages.is_final(page) else page
+        places = [entry.get("IsPlaceMsg") for entry in page if _sequence(entry) == sequence]
+        if _RECALLED in places:
+            return Delivered(str(sequence))
+        if _SHOWN in places and code == tencent_codes.NO_SUCH_MESSAGE:
+            return Uncertain(f"error code {code}, yet the history shows the message")
+        return failure
 
     def _history(
         self, label: Label, newest_sequence: int | None, deadline: float
@@ -178,6 +180,15 @@ class TencentChannel:
     def _call(
         self, command: str, body: bytes, deadline: float | None = None
     ) -> dict[str, Any] | Refused | Uncertain:
+        reply = self._post(command, body, deadline)
+        if not isinstance(reply, dict):
+            return reply
+        code = messages.integer(reply.get("ErrorCode"))
+        return reply if code == 0 else tencent_codes.failure(code)
+
+    def _post(
+        self, command: str, body: bytes, deadline: float | None
+    ) -> dict[str, Any] | Refused | Uncertain:
         app, identifier = self._settings.sdk_app_id, self._settings.identifier
         secret = self._settings.secret.get_secret_value()
         query = {
@@ -192,10 +203,7 @@ class TencentChannel:
         reply = self._endpoint.request("POST", path, headers, body, deadline)
         if not isinstance(reply, Reply):
             return reply
-        if reply.status != 200:
-            return Uncertain(f"HTTP {reply.status}")
-        code = messages.integer(reply.json.get("ErrorCode"))
-        return reply.json if code == 0 else _failure(code)
+        return reply.json if reply.status == 200 else Uncertain(f"HTTP {reply.status}")
 
 
 def user_sig(sdk_app_id: int, secret: str, identifier: str, now: int, life_seconds: int) -> str:
@@ -212,13 +220,11 @@ def user_sig(sdk_app_id: int, secret: str, identifier: str, now: int, life_secon
     return base64.b64encode(zlib.compress(document.encode()), b"*-").decode().replace("=", "_")
 
 
-def _failure(code: int | None) -> Refused | Uncertain:
-    if code is None:
-        return Uncertain("HTTP 200 without a result code")
-    detail = f"error code {code}"
-    if code in _RETRYABLE or code in _PERMANENT:
-        return Refused(detail, retryable=code in _RETRYABLE, rate_limited=code in _RATE_LIMITS)
-    return Uncertain(detail)
+def _recall_code(reply: dict[str, Any], sequence: int) -> int | None:
+    """The whole request can fail, or one message in it."""
+    results = messages.objects(reply.get("RecallRetList"))
+    ours = next((result for result in results if _sequence(result) == sequence), {})
+    return messages.integer(reply.get("ErrorCode")) or messages.integer(ours.get("RetCode"))
 
 
 def _sequence(message: dict[str, Any]) -> int:

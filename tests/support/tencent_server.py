@@ -36,6 +36,8 @@ class Message:
     # The whole send_group_msg body.
     request: dict
     recalled: bool = False
+    # Past the history's retention. Members who have received it still have it.
+    expired: bool = False
 
 
 @dataclass
@@ -72,6 +74,9 @@ class TencentServer(LoopbackServer):
         self.recall_erases_custom_data = recall_erases_custom_data
         self.dedupe_seconds = dedupe_seconds
         self.messages_per_second = messages_per_second
+        # The code that every recall fails with, and whether a failure is the whole reply's.
+        self.recall_refusal = 0
+        self.recall_fails_whole = False
         self.secret = secrets.token_hex(32)
         self.requests = []
         self._groups = {}
@@ -202,6 +207,8 @@ class TencentServer(LoopbackServer):
         return {"IsFinished": 1, "RspMsgList": [self._history_entry(m) for m in shown]}
 
     def _history_entry(self, message):
+        if message.expired:
+            return {"IsPlaceMsg": 1, "MsgBody": [], "MsgSeq": message.sequence}
         erased = message.recalled and self.recall_erases_custom_data
         return {
             "From_Account": message.sender,
@@ -216,11 +223,15 @@ class TencentServer(LoopbackServer):
     def _recall(self, group, body):
         results = []
         for sequence in (entry["MsgSeq"] for entry in body["MsgSeqList"]):
-            code = 10030
-            if 1 <= sequence <= len(group.messages):
-                message = group.messages[sequence - 1]
-                code = self.second_recall_code if message.recalled else 0
-                message.recalled = True
+            message = next((m for m in group.messages if m.sequence == sequence), None)
+            if not message or message.expired:
+                code = 10030
+            elif message.recalled:
+                code = self.second_recall_code
+            else:
+                code = self.recall_refusal
+                message.recalled = not code
+            _require(not (code and self.recall_fails_whole), code)
             results.append({"MsgSeq": sequence, "RetCode": code})
         return {"RecallRetList": results}
 

@@ -27,6 +27,11 @@ def envelope(channel, announcement, group):
     return channel.prepare(announcement(group, serial=77))
 
 
+@pytest.fixture(params=[False, True], ids=["as RetCode", "as ErrorCode"])
+def either_place(request, tencent):
+    tencent.recall_fails_whole = request.param
+
+
 def find(channel, envelope):
     return channel.look_up(envelope.label, datetime.now(UTC))
 
@@ -108,11 +113,13 @@ def test_each_error_code_has_its_documented_meaning(tencent, channel, envelope):
     permanent += [60009, 60010, 60012, *range(60015, 60018), 60020, 60021, *range(60025, 60029)]
     permanent += [70003, 70009, 70013, 70014, 70016, 70020, 70050, 70051]
     permanent += [80001, 80002, 80004, 80005, 93000]
+    permanent += [10003, 10005, 10012, 10026, 70002, 70005, 70107, 70402, 70403]
+    permanent += [10100, 10150, 10200]
     meanings = [
         ([10006, 10023, 60007, 60011, 60018, 60019], lambda text: Refused(text, True, True)),
-        ([70001, 80003], lambda text: Refused(text, True)),
+        ([10008, 70001, 70052, 80003], lambda text: Refused(text, True)),
         (permanent, lambda text: Refused(text, False)),
-        ([10002, 10018, 60008, 90994, -1], Uncertain),
+        ([10002, 10018, 10099, 10201, 60008, 60013, 60014, 70169, 70500, 90994, -1], Uncertain),
     ]
     for codes, outcome in meanings:
         for code in codes:
@@ -178,7 +185,7 @@ def test_a_group_without_history_leaves_the_doubt(tencent, channel, announcement
 @pytest.mark.parametrize("erases", [False, True])
 @pytest.mark.parametrize("code", SECOND_RECALL_CODES)
 def test_a_recalled_message_is_found_and_can_be_recalled_again(
-    tencent, channel, envelope, group, code, erases
+    tencent, channel, envelope, group, code, erases, either_place
 ):
     tencent.second_recall_code, tencent.recall_erases_custom_data = code, erases
     channel.send(envelope)
@@ -187,13 +194,80 @@ def test_a_recalled_message_is_found_and_can_be_recalled_again(
     assert find(channel, envelope) == Delivered("1")
 
 
-def test_a_recall_that_failed_inside_an_ok_reply_is_not_done(tencent, adapter_from, envelope):
-    reply = {"ErrorCode": 0, "RecallRetList": [{"MsgSeq": 1, "RetCode": 10031}]}
+@pytest.mark.parametrize("code", [10031, 10032, 10033, 10041])
+def test_a_recall_that_tencent_rules_out_is_refused_for_good(
+    tencent, channel, envelope, group, code, either_place
+):
+    channel.send(envelope)
+    tencent.recall_refusal = code
+    outcome = channel.retract(envelope.label, "1")
+    assert outcome == Refused(outcome.detail, retryable=False)
+    assert outcome.detail.startswith(f"error code {code}: ")
+    assert len(tencent.messages(group)) == 1
+
+
+@pytest.mark.parametrize("message_id", ["1", "2"], ids=["expired", "never sent"])
+def test_no_such_message_is_no_proof_of_a_recall(
+    tencent, channel, envelope, group, message_id, either_place
+):
+    channel.send(envelope)
+    tencent.messages(group)[0].expired = True
+    outcome = channel.retract(envelope.label, message_id)
+    assert outcome == Refused(outcome.detail, retryable=False)
+    assert outcome.detail.startswith("error code 10030: ")
+
+
+def test_no_such_message_is_tried_again_while_the_history_shows_it(tencent, channel, envelope):
+    channel.send(envelope)
+    tencent.recall_refusal = 10030
+    assert isinstance(channel.retract(envelope.label, "1"), Uncertain)
+
+
+def test_the_recall_of_a_neighbour_is_no_proof(tencent, channel, envelope):
+    channel.send(envelope)
+    channel.retract(envelope.label, "1")
+    assert channel.retract(envelope.label, "2").retryable is False
+
+
+@pytest.mark.parametrize("fault", [Refuse(502), Refuse(200, {"ErrorCode": 60007})])
+@pytest.mark.parametrize("code", [10030, 10032])
+def test_a_second_recall_waits_for_a_history_that_cannot_be_read_just_now(
+    tencent, adapter_from, envelope, code, fault
+):
+    tencent.second_recall_code = code
+    with FaultProxy(tencent.url) as proxy:
+        channel = adapter_from(tencent.toml("chat", url=proxy.url))
+        channel.send(envelope)
+        channel.retract(envelope.label, "1")
+        proxy.inject(fault, when=lambda request: "_get_simple?" in request.target)
+        outcome = channel.retract(envelope.label, "1")
+        assert isinstance(outcome, Uncertain) or outcome.retryable
+        assert channel.retract(envelope.label, "1") == Delivered("1")
+
+
+def test_a_group_without_history_cannot_prove_a_recall(tencent, channel, announcement):
+    envelope = channel.prepare(announcement(tencent.create_group(has_history=False)))
+    channel.send(envelope)
+    tencent.recall_refusal = 10030
+    assert channel.retract(envelope.label, "1").detail.startswith("error code 10030: ")
+
+
+def test_a_result_for_another_message_is_no_proof(tencent, adapter_from, envelope):
+    reply = {"ErrorCode": 0, "RecallRetList": [{"MsgSeq": 2, "RetCode": 0}]}
     with FaultProxy(tencent.url) as proxy:
         channel = adapter_from(tencent.toml("chat", url=proxy.url))
         channel.send(envelope)
         proxy.inject(Refuse(200, reply), when=any_request)
-        assert channel.retract(envelope.label, "1") == Uncertain("error code 10031")
+        assert isinstance(channel.retract(envelope.label, "1"), Uncertain)
+
+
+def test_a_message_sent_in_another_application_is_not_recalled_by_its_number_in_this_one(
+    tencent, channel, envelope, group
+):
+    tencent.say(group, "a member's own")
+    label = replace(envelope.label, sender="1400000001 administrator")
+    assert channel.retract(label, "1").retryable is False
+    assert len(tencent.messages(group)) == 1
 
 
 @pytest.mark.parametrize("typed", ["the third one", "-1", "²", "9" * 5000], ids=range(4))

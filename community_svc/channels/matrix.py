@@ -31,6 +31,21 @@ MAX_PAGES = 100
 _MAX_EVENT_BYTES = 65_536
 _REMEMBERED_UPLOADS = 4096
 _REFUSALS = (400, 401, 403, 404, 413)
+_FORBIDDEN = Refused("HTTP 403 M_FORBIDDEN", retryable=False)
+_ROOM_REPLACED = Refused(
+    "the room was upgraded; join the account to the new room and make that the destination",
+    retryable=False,
+)
+_NO_REDACTION_AFTER_UPGRADE = Refused(
+    "the room was upgraded; make the account a moderator of the old room, or redact the message "
+    "by hand, and retry",
+    retryable=False,
+)
+_NO_REDACTION = Refused(
+    "the account may not redact in the room; check that it is a member and may send "
+    "m.room.redaction, or redact the message by hand, and retry",
+    retryable=False,
+)
 
 
 class MatrixSettings(ChannelSettings):
@@ -70,6 +85,10 @@ class MatrixChannel:
         if isinstance(sender, Refused):
             return sender
         key = messages.announcement_key(announcement)
+        label = messages.label_for(announcement, key=key, sender=sender)
+        # A moderator's message would be accepted there, and read by nobody.
+        if self._was_upgraded(label, deadline):
+            return _ROOM_REPLACED
         text = messages.with_link(announcement.text or announcement.alt_text, announcement.post_url)
         content: dict[str, Any] = {
             "msgtype": "m.text",
@@ -89,7 +108,6 @@ class MatrixChannel:
                 # The body is shown as a caption only if it differs from the file name.
                 "filename": "poster.jpeg" if text == "poster.jpg" else "poster.jpg",
             }
-        label = messages.label_for(announcement, key=key, sender=sender)
         return Envelope(label, messages.encode(content))
 
     def send(self, envelope: Envelope) -> Outcome:
@@ -129,7 +147,27 @@ class MatrixChannel:
         if not message_id:
             return messages.NO_MESSAGE_ID
         path = _room_path(label, "redact", message_id, messages.retraction_key(label, message_id))
-        return self._put_event(path, b"{}")
+        deadline = self._endpoint.deadline()
+        outcome = self._put_event(path, b"{}", deadline)
+        if outcome == _FORBIDDEN:
+            return self._judge_forbidden_redaction(label, message_id, deadline)
+        return outcome
+
+    def _judge_forbidden_redaction(self, label: Label, message_id: str, deadline: float) -> Outcome:
+        """Only the room's moderators can get past its power levels, and one may have done so."""
+        event = self._call("GET", _room_path(label, "event", message_id), deadline=deadline)
+        match event:
+            case {"unsigned": {"redacted_because": dict()}}:
+                return Delivered(message_id)
+            case Refused(retryable=True) | Uncertain():
+                return event
+        return _NO_REDACTION_AFTER_UPGRADE if self._was_upgraded(label, deadline) else _NO_REDACTION
+
+    def _was_upgraded(self, label: Label, deadline: float) -> bool:
+        """False also if the homeserver does not say."""
+        path = _room_path(label, "state", "m.room.tombstone", "")
+        tombstone = self._call("GET", path, deadline=deadline)
+        return isinstance(tombstone, dict) and bool(tombstone.get("replacement_room"))
 
     def _who_am_i(self, deadline: float) -> str | Refused:
         # A token belongs to one user and device for life, so one answer is enough.
@@ -154,8 +192,8 @@ class MatrixChannel:
         self._uploads[upload] = uri
         return uri
 
-    def _put_event(self, path: str, content: bytes) -> Outcome:
-        reply = self._call("PUT", path, content)
+    def _put_event(self, path: str, content: bytes, deadline: float | None = None) -> Outcome:
+        reply = self._call("PUT", path, content, deadline)
         return _receipt(reply) if isinstance(reply, dict) else reply
 
     def _call(

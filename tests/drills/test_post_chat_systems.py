@@ -195,6 +195,28 @@ def test_a_community_that_moves_during_the_poster_upload_is_announced_where_it_w
     assert not in_the_room(synapse, club)
 
 
+def test_after_a_room_upgrade_the_operator_can_finish_a_retraction_and_move_on(stack, synapse):
+    owner = synapse.member
+    club = Club(stack.tenant(), "matrix", synapse.create_room(owner, synapse.bot))
+    old_room, deleted = club.destination, club.until(club.post(), "SENT")
+    new_room = synapse.upgrade_room(old_room, owner)
+
+    club.delete(deleted)
+    failed = pb.RETRACTION_STATE_FAILED
+    eventually(lambda: club.read(deleted).announcement.retraction_state == failed)
+    waiting = club.until(club.post(), "FAILED")
+    assert "the room was upgraded" in club.attempts(waiting)[0].detail
+
+    synapse.set_power_level(old_room, owner, 50, of=synapse.bot)
+    club.operator.RetryRetraction(post_id=deleted.post_id)
+    club.until(deleted, "RETRACTED")
+    synapse.join(new_room, synapse.bot)
+    club.point_at("matrix", new_room)
+    club.operator.RetryAnnouncement(post_id=waiting.post_id)
+    club.until(waiting, "SENT")
+    assert [len(synapse.messages(room, owner)) for room in (old_room, new_room)] == [0, 1]
+
+
 def test_a_post_appears_in_the_group_and_is_recalled_when_hidden(tencent, in_group):
     club = in_group()
     post = club.until(club.post(text="@all 山顶 <b>"), "SENT")

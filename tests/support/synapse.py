@@ -129,8 +129,28 @@ class Synapse:
         body = {"preset": "public_chat"}
         room = self.call("POST", f"{_CLIENT}/createRoom", owner, body)["room_id"]
         for member in members:
-            self.call("POST", f"{_CLIENT}/join/{quote(room)}", member, {})
+            self.join(room, member)
         return room
+
+    def join(self, room, user):
+        self.call("POST", f"{_CLIENT}/join/{quote(room)}", user, {})
+
+    def upgrade_room(self, room, owner):
+        """Returns the id of the room that replaces it."""
+        path = f"{_CLIENT}/rooms/{quote(room)}/upgrade"
+        return self.call("POST", path, owner, {"new_version": "11"})["replacement_room"]
+
+    def set_power_level(self, room, owner, level, *, of=None, for_event=None):
+        """Give a user this level, or ask it for a type of event."""
+        path = f"{_CLIENT}/rooms/{quote(room)}/state/m.room.power_levels/"
+        levels = self.call("GET", path, owner)
+        table, key = ("users", of.user_id) if of else ("events", for_event)
+        levels.setdefault(table, {})[key] = level
+        self.call("PUT", path, owner, levels)
+
+    def redact(self, room, user, event_id):
+        path = f"{_CLIENT}/rooms/{quote(room)}/redact/{quote(event_id)}/{secrets.token_hex(8)}"
+        self.call("PUT", path, user, {})
 
     def say(self, room, user, content):
         path = f"{_CLIENT}/rooms/{quote(room)}/send/m.room.message/{secrets.token_hex(8)}"

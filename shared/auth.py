@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import jwt
 import structlog
-from pydantic import BaseModel, StringConstraints, ValidationError
+from pydantic import BaseModel, FiniteFloat, StringConstraints, ValidationError
 
 from shared.errors import ApiError, ErrorReason, Outage, StartupError
 from shared.logs import fault_name
@@ -28,6 +28,10 @@ _JWKS_USABLE_SECONDS = 3600
 # Anyone can name an unknown key, and must not be able to flood the key server that way.
 _JWKS_PAUSE_SECONDS = 2
 _REMEMBERED_TOKENS = 1024
+# How far the clock that minted a token may run ahead of ours.
+_CLOCK_SKEW_SECONDS = 60
+# No public key verifies these, whichever key the token names.
+_NEVER_IN_A_KEY_SET = ("none", "HS384", "HS512")
 
 _Key = str | jwt.PyJWK
 
@@ -74,7 +78,8 @@ class _Claims(BaseModel):
     sub: Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
     tenant: Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00]*$")]
     roles: list[str]
-    exp: float
+    exp: FiniteFloat
+    nbf: FiniteFloat = 0
 
 
 class KeySet:
@@ -132,7 +137,7 @@ class Authenticator:
             raise StartupError("WAYBILL_SERVICE_SECRET: must differ from WAYBILL_JWT_SECRET")
         self._settings = settings
         self._jwks = KeySet(settings.jwks_url) if settings.jwks_url else None
-        # A token serves many calls. It is verified once for each key, and a refusal is not kept.
+        # A token serves many calls. It is verified once for each key, and its times on each call.
         self._decode = lru_cache(_REMEMBERED_TOKENS)(_decode)
         self._read_header = lru_cache(_read_header)
 
@@ -142,13 +147,8 @@ class Authenticator:
             raise _unauthenticated("Send the header 'authorization: Bearer <JWT>'.")
         try:
             return self._verify(token.strip())
-        except jwt.ExpiredSignatureError:
-            raise _unauthenticated("The token has expired. Mint a new one.") from None
-        except (jwt.PyJWTError, ValidationError):
-            raise _unauthenticated(
-                "The token is not valid. It needs a known key's signature and the claims sub, "
-                f'tenant, roles, exp and aud "{AUDIENCE}".'
-            ) from None
+        except (jwt.PyJWTError, ValidationError) as error:
+            raise _unauthenticated(_failed_check(error)) from None
 
     def _verify(self, token: str) -> Caller:
         header = self._read_header(token.partition(".")[0])
@@ -164,15 +164,18 @@ class Authenticator:
 
     def _live_claims(self, token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
         claims = self._decode(token, key, algorithm, issuer)
-        if claims.exp <= time.time():
+        now = time.time()
+        if claims.exp <= now:
             raise jwt.ExpiredSignatureError
+        if claims.nbf > now + _CLOCK_SKEW_SECONDS:
+            raise jwt.ImmatureSignatureError
         return claims
 
     def _key_for(self, header: dict[str, Any]) -> tuple[_Key, str]:
         if header.get("alg") == "HS256":
             if self._settings.jwt_secret:
                 return self._settings.jwt_secret.get_secret_value(), "HS256"
-        elif self._jwks:
+        elif self._jwks and header.get("alg") not in _NEVER_IN_A_KEY_SET:
             key = self._jwks.get(header.get("kid", ""))
             return key, key.algorithm_name
         raise jwt.InvalidAlgorithmError
@@ -194,10 +197,41 @@ def _read_header(segment: str) -> dict[str, Any]:
 
 
 def _decode(token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
-    # A token minted a moment ago on a machine whose clock runs ahead is still good.
-    options: jwt.types.Options = {"require": ["exp"], "verify_iat": False}
+    # PyJWT has one leeway for all times, and expiry gets none. `iat` limits nothing (RFC 7519).
+    options: jwt.types.Options = {"verify_exp": False, "verify_nbf": False, "verify_iat": False}
     payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)
     return _Claims.model_validate(payload)
+
+
+def _failed_check(error: jwt.PyJWTError | ValidationError) -> str:
+    """In our own words, since the libraries' can quote the token."""
+    match error:
+        case jwt.ExpiredSignatureError():
+            return "The token has expired. Mint a new one."
+        case jwt.ImmatureSignatureError():
+            return "The token is not valid yet: its nbf is over a minute ahead. Check the clocks."
+        case jwt.InvalidSignatureError():
+            return "The token's signature does not match. Sign it with the configured key."
+        case jwt.InvalidKeyError():
+            return "The token names an unknown key. Its kid must be in the key set."
+        case jwt.InvalidAlgorithmError():
+            return "The token's algorithm is not that of a configured key."
+        case jwt.InvalidAudienceError():
+            return f'The token is for another audience. Its aud must be "{AUDIENCE}".'
+        case jwt.InvalidIssuerError():
+            return "The token is from another issuer. Its iss must be WAYBILL_JWT_ISSUER."
+        case jwt.MissingRequiredClaimError(claim=claim):
+            return f"The token's claim {claim} is missing."
+        case jwt.exceptions.InvalidSubjectError():
+            return "The token's claim sub is malformed: it must be a string."
+        case jwt.exceptions.InvalidJTIError():
+            return "The token's claim jti is malformed: it must be a string."
+        case ValidationError():
+            problem = error.errors()[0]
+            fault = "missing" if problem["type"] == "missing" else f"malformed: {problem['msg']}"
+            return f"The token's claim {problem['loc'][0]} is {fault}."
+        case _:
+            return "The token is not a well-formed JWT."
 
 
 def _unauthenticated(message: str) -> ApiError:

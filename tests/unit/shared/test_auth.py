@@ -2,6 +2,7 @@ import base64
 import hmac
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -58,9 +59,10 @@ def encoded(data):
     return base64.urlsafe_b64encode(data).rstrip(b"=").decode()
 
 
-def token_with_header(header, secret):
+def token_with_header(header, secret, payload=None):
     """PyJWT refuses to write some of the tokens that it must also refuse to read."""
-    body = ".".join(encoded(json.dumps(part).encode()) for part in (header, claims("member")))
+    parts = (header, payload or claims("member"))
+    body = ".".join(encoded(json.dumps(part).encode()) for part in parts)
     return f"{body}.{encoded(hmac.digest(secret, body.encode(), 'sha256'))}"
 
 
@@ -88,6 +90,8 @@ def test_a_secret_that_is_published_in_the_key_set_signs_nothing(server):
     token = jwt.encode(claims("member"), "p" * 64, "HS512", {"kid": "shared"})
 
     assert_refused(token, jwks_url=server.url)
+    with pytest.raises(jwt.InvalidKeyError):
+        KeySet(server.url).get("shared")
 
 
 def test_only_the_services_own_key_gives_the_service_role_and_it_gives_no_other():
@@ -190,5 +194,86 @@ def test_a_token_that_was_accepted_is_refused_once_its_key_is_replaced(server, k
 
     server.publish(SigningKey(KEY.id, "RS256"))
     clock.now = 61
-    with pytest.raises(ApiError, match="not valid"):
+    with pytest.raises(ApiError, match="signature"):
         verifier.authenticate(header)
+
+
+@pytest.mark.parametrize("seconds", [2, 59])
+def test_a_token_from_a_clock_that_runs_ahead_is_accepted(seconds):
+    ahead = int(time.time()) + seconds
+
+    assert caller(jwt.encode(claims("member", nbf=ahead, iat=ahead), SECRET)).has(Role.MEMBER)
+
+
+def test_the_time_of_issue_alone_never_refuses_a_token():
+    in_milliseconds = int(time.time() * 1000)
+
+    assert caller(jwt.encode(claims("member", iat=in_milliseconds), SECRET)).has(Role.MEMBER)
+
+
+def test_a_token_is_good_from_a_minute_before_its_start_to_its_exact_expiry(monkeypatch):
+    start, verifier = int(time.time()) + 1000, authenticator()
+    header = f"Bearer {jwt.encode(claims('member', nbf=start, exp=start + 10), SECRET)}"
+
+    def at(now):
+        monkeypatch.setattr("time.time", lambda: now)
+        return verifier.authenticate(header)
+
+    with pytest.raises(ApiError, match="not valid yet"):
+        at(start - 60.1)
+    assert at(start - 60) == at(start + 9.9)
+    with pytest.raises(ApiError, match="expired"):
+        at(start + 10)
+
+
+def spoilt(*, header=None, secret=SECRET, without=None, **changes):
+    payload = claims("member", iss="accounts") | changes
+    payload.pop(without, None)
+    return token_with_header({"alg": "HS256"} | (header or {}), secret.encode(), payload)
+
+
+FAILED_CHECKS = [
+    ("heron", "not a well-formed JWT"),
+    (spoilt(header={"crit": ["heron"]}), "not a well-formed JWT"),
+    (spoilt(secret="heron"), "signature"),
+    (spoilt(header={"kid": "waybill-service"}), "signature"),
+    (SigningKey(KEY.id, "RS256").token("member"), "signature"),
+    (KEY.token("member", kid="heron"), "unknown key"),
+    (spoilt(header={"alg": "heron", "kid": KEY.id}), "algorithm"),
+    (spoilt(header={"alg": "none"}), "algorithm"),
+    (spoilt(header={"alg": "HS512"}), "algorithm"),
+    (spoilt(aud="heron"), "audience"),
+    (spoilt(iss="heron"), "issuer"),
+    (spoilt(nbf=2**40), "not valid yet"),
+    (spoilt(exp=1), "expired"),
+    *[
+        (spoilt(without=claim), f"claim {claim} is missing")
+        for claim in ("sub", "tenant", "roles", "aud", "exp", "iss")
+    ],
+    *[
+        (spoilt(**{claim: value}), f"claim {claim} is malformed")
+        for claim, value in [
+            ("sub", ["heron"]),
+            ("sub", "heron" * 52),
+            ("tenant", "heron\0"),
+            ("roles", "heron"),
+            ("roles", [{"heron": 1}]),
+            ("exp", "heron"),
+            ("exp", float("inf")),
+            ("exp", float("nan")),
+            ("nbf", "heron"),
+            ("jti", ["heron"]),
+        ]
+    ],
+]
+
+
+@pytest.mark.parametrize(("token", "check"), FAILED_CHECKS, ids=[c for _, c in FAILED_CHECKS])
+def test_a_refusal_names_the_check_that_failed_and_quotes_nothing(server, token, check):
+    with pytest.raises(ApiError) as error:
+        caller(token, jwks_url=server.url, jwt_issuer="accounts")
+
+    message = error.value.to_status().message
+    assert error.value.reason == "UNAUTHENTICATED"
+    assert {named for _, named in FAILED_CHECKS if named in message} == {check}
+    assert not any(text in message for text in ("heron", "accounts", *token.split(".")))

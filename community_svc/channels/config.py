@@ -6,11 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import structlog
 from pydantic import SecretStr, ValidationError
 
 from community_svc.channels import matrix, tencent, webhook
 from community_svc.channels.base import Channel
 from community_svc.channels.settings import ChannelSettings
+
+log = structlog.get_logger()
 
 KINDS: dict[str, type[ChannelSettings]] = {
     "matrix": matrix.MatrixSettings,
@@ -43,9 +46,11 @@ def load_channels(path: Path | None, send_timeout_seconds: float) -> dict[str, C
     if path is None:
         return {}
     try:
+        tables = _read_tables(path)
+        if not tables:
+            log.warning("the channels file defines no channel", file=str(path))
         return {
-            name: _configure(name, table, send_timeout_seconds)
-            for name, table in _read_tables(path).items()
+            name: _configure(name, table, send_timeout_seconds) for name, table in tables.items()
         }
     except ConfigError as error:
         raise ConfigError(f"{path}: {error}") from None
@@ -84,6 +89,8 @@ def _configure(name: str, table: object, send_timeout_seconds: float) -> Configu
             for problem in error.errors()
         )
         raise ConfigError("; ".join(problems)) from None
+    for warning in settings.warnings():
+        log.warning(warning, channel=name)
     return ConfiguredChannel(
         name,
         settings.build(send_timeout_seconds),

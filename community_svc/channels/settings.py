@@ -58,3 +58,7 @@ class ChannelSettings(BaseModel, ABC):
     @abstractmethod
     def build(self, send_timeout_seconds: float) -> Channel:
         """Make the adapter, without a network call."""
+
+    def warnings(self) -> list[str]:
+        """What is unwise but loads, in words that quote no value."""
+        return []

@@ -30,13 +30,17 @@ class WebhookSettings(ChannelSettings):
     @classmethod
     def _check_secret(cls, secret: SecretStr) -> SecretStr:
         # The library skips what is not base64, and would sign with a key that nobody meant.
-        key = secret.get_secret_value().removeprefix("whsec_").rstrip("=")
+        key = _base64_digits(secret)
         if not re.fullmatch(r"[A-Za-z0-9+/]+", key) or len(key) % 4 == 1:
             raise ValueError("must be whsec_ followed by the key in base64")
         return secret
 
     def build(self, send_timeout_seconds: float) -> Channel:
         return WebhookChannel(self, send_timeout_seconds)
+
+    def warnings(self) -> list[str]:
+        size = len(_base64_digits(self.secret)) * 6 // 8
+        return [] if 24 <= size <= 64 else ["the webhook secret should be 24 to 64 random bytes"]
 
 
 class WebhookChannel:
@@ -107,6 +111,10 @@ class WebhookChannel:
                 retry_after_seconds=reply.retry_after_seconds,
             )
         return Refused(detail, retryable=False) if 300 <= reply.status < 500 else Uncertain(detail)
+
+
+def _base64_digits(secret: SecretStr) -> str:
+    return secret.get_secret_value().removeprefix("whsec_").rstrip("=")
 
 
 def _event(kind: str, time: datetime, label: Label, **data: str | None) -> bytes:

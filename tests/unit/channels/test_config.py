@@ -1,8 +1,10 @@
+import base64
 import re
 import socket
 from pathlib import Path
 
 import pytest
+from structlog.testing import capture_logs
 
 from community_svc.channels import ConfigError, Delivered, load_channels
 from tests.support.loopback_http import channel_toml
@@ -30,8 +32,10 @@ def load(tmp_path):
     return write_and_load
 
 
-def test_no_file_or_an_empty_one_means_no_channels(load):
-    assert load_channels(None, 60) == load("") == {}
+def test_no_file_means_no_channels_and_an_empty_one_is_warned_of(load):
+    with capture_logs() as lines:
+        assert load_channels(None, 60) == load("") == {}
+    assert [line["event"] for line in lines] == ["the channels file defines no channel"]
 
 
 @pytest.mark.parametrize(("kind", "rate"), [("webhook", None), ("matrix", None), ("tencent", 20)])
@@ -66,6 +70,24 @@ def test_secrets_and_urls_may_come_from_variables(load, monkeypatch, receiver, a
     text = team(url=None, secret=None, url_env="TEAM_URL", secret_env="TEAM_SECRET")
     adapter = load(text)["team"].adapter
     assert adapter.send(adapter.prepare(announcement("lobby"))) == Delivered("message-1")
+
+
+@pytest.mark.parametrize("spelling", ["whsec_{}", "{}"])
+@pytest.mark.parametrize("size", [1, 23, 24, 25, 26, 64, 65])
+def test_a_webhook_secret_of_the_wrong_size_still_signs_but_is_warned_of(
+    load, receiver, announcement, size, spelling
+):
+    receiver.secret = spelling.format(base64.b64encode(b"k" * size).decode())
+    with capture_logs() as lines:
+        adapter = load(receiver.toml("team"))["team"].adapter
+
+    assert adapter.send(adapter.prepare(announcement("lobby"))) == Delivered("message-1")
+    warning = {
+        "log_level": "warning",
+        "event": "the webhook secret should be 24 to 64 random bytes",
+        "channel": "team",
+    }
+    assert lines == ([] if 24 <= size <= 64 else [warning])
 
 
 MISTAKES = [

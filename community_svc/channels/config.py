@@ -58,13 +58,16 @@ def load_channels(path: Path | None, send_timeout_seconds: float) -> dict[str, C
 
 def _read_tables(path: Path) -> dict[str, Any]:
     try:
-        document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        text = path.read_text(encoding="utf-8-sig")
+        document = tomllib.loads(text)
     except OSError as error:
         raise ConfigError(f"cannot be read: {error.strerror}") from None
     except UnicodeDecodeError:
         raise ConfigError("is not UTF-8 text; save it as UTF-8") from None
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(f"is not valid TOML: {error}") from None
+        # Pasted from a web page, it looks like any other space.
+        hint = "; replace its no-break spaces with plain ones" if "\xa0" in text else ""
+        raise ConfigError(f"is not valid TOML: {error}{hint}") from None
     tables = document.pop("channels", {})
     if document:
         raise ConfigError(f"{min(document)}: unknown key; channels go in [channels.NAME] tables")
@@ -128,5 +131,11 @@ def _explain(problem: Any) -> str:
             return "unknown key"
         case "value_error":
             return str(problem["ctx"]["error"])
+        case "int_type" | "float_type" if isinstance(problem["input"], str):
+            return f"{_as_demand(problem)}, without quotes"
         case _:
-            return str(problem["msg"]).replace("Input should", "must")
+            return _as_demand(problem)
+
+
+def _as_demand(problem: Any) -> str:
+    return str(problem["msg"]).replace("Input should", "must")

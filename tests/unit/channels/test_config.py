@@ -110,6 +110,8 @@ MISTAKES = [
     (team(secret=None, secret_env="BAD_VALUE"), "channels.team.secret_env: must be whsec_"),
     (team("matrix", access_token=f"{SECRET}\nx"), "channels.team.access_token: must be printable"),
     (team("tencent", sdk_app_id="1"), "channels.team.sdk_app_id: must be a valid integer"),
+    (team(rate_per_second="2.5"), "rate_per_second: must be a valid number, without quotes"),
+    (team().replace("= ", "=\xa0").encode(), "replace its no-break spaces"),
     (team(tenants=None), "channels.team.tenants: is required"),
     (team(tenants=[]), "channels.team.tenants: "),
     (team(tenants="acme"), "channels.team.tenants: must be a valid list"),

@@ -3,8 +3,8 @@ BIN := .venv/bin
 STUBS ?= .
 SEED ?= 1
 
-.PHONY: install demo dev test drill bench lint format protos check-protos contract lock
-.PHONY: check-compose check-alerts check-wheel
+.PHONY: install demo dev test drill bench lint format protos check-protos lock
+.PHONY: check-compose check-alerts check-wheel check-versions
 
 install: .venv/installed
 
@@ -54,25 +54,25 @@ protos: install
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
 		--pyi_out=$(STUBS) --mypy_grpc_out=quiet,only_sync:$(STUBS) protos/waybill/v1/*.proto
 
+# contract.binpb holds the released protos, and is never rebuilt.
 check-protos: install
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
 		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/waybill/v1" waybill/v1
 	$(BIN)/buf breaking --against contract.binpb
 
-# What `check-protos` holds the protos to. Refresh it at each release.
-contract: install
-	$(BIN)/buf build --exclude-source-info --output contract.binpb
-
 check-compose: install
 	"$$($(BIN)/python -m waybill.devstack.programs docker-compose)/docker-compose" \
 		--profile tests config --quiet
 
-# Needs promtool, which comes with Prometheus's own downloads and Debian's package.
-check-alerts:
-	promtool test rules deploy/prometheus/alerts.test.yml
+check-alerts: install
+	PATH="$(CURDIR)/$(BIN):$$PATH" && (command -v promtool >/dev/null || .ci/install-promtool) && \
+		promtool test rules deploy/prometheus/alerts.test.yml
 
 check-wheel: install
 	.ci/check-wheel
+
+check-versions: install
+	.ci/check-versions
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -11,6 +11,24 @@ MAX_TEXT_LENGTH = 4096
 
 # Geotagging programs write positions among the keywords: "geo:lat=48.85", "48.8584, 2.2945".
 LOCATION_OR_DEVICE = re.compile(r"^(geo|exif|camera):|\d\.\d{4,}|\d°.*\d['\u2032]", re.IGNORECASE)
+# What cameras and phones call their files: a fixed prefix, then a counter or the date and time.
+CAMERA_COUNTER = re.compile(
+    r"""(?<![^\W_])(
+        (IMG[_-]?E?|IMGP|[CR]IMG|MVIMG|MG_|DSC[FN_]?|DCP_|PICT|SAM_|SDC|SANY|HPIM|KIF_|IMAG
+        |MVI_|MOV_?|VID[_-]?|MA[HQ]|M2U|PXL_|PANO_|WP_|WIN_|DJI_|GOPR)\d{3,}
+        |G[HXLPS\d]\d{6}|P[\dA-C]\d{6}|R\d{7}|\d{8}_\d{6,9}
+        |^(1\d\d_\d{4}|0\d{4}|C0\d{3})$
+    )([_-](WA)?\d{3,})*(\.MP|\.TS)?(?![^\W_])""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+def decode(text: bytes) -> str:
+    """Text whose format names no encoding. Older programs wrote Windows's kind of Latin-1."""
+    try:
+        return text.decode()
+    except UnicodeDecodeError:
+        return text.decode("cp1252", "replace")
 
 
 def suggest(
@@ -40,6 +58,7 @@ def _parts(text: str) -> list[str]:
 
 
 def _words(text: str) -> list[str]:
+    text = CAMERA_COUNTER.sub(" ", text)
     # Letters, numbers and marks. \w leaves marks out, which would cut up Hindi or Thai words.
     return "".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()
 

@@ -25,7 +25,7 @@ def pillow_parsing() -> Iterator[None]:
     """Pillow's parsers are Python, and a damaged file makes them raise nearly every type."""
     try:
         yield
-    except (MemoryError, ImportError, NameError):
+    except (Unusable, MemoryError, ImportError, NameError):
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise Unusable(Flaw.PICTURE_TOO_LARGE) from None

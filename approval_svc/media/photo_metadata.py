@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 from PIL import ExifTags, Image, IptcImagePlugin
 from PIL.ImageFile import ImageFile
 
+from approval_svc.media import tags
 from approval_svc.media.blame import pillow_parsing
 
 TURNS = {
@@ -19,11 +20,14 @@ TURNS = {
 }
 SIDEWAYS = {TURNS[orientation] for orientation in (5, 6, 7, 8)}
 
+IPTC_CHARACTER_SET, IPTC_UTF_8 = (1, 90), b"\x1b%G"
 DUBLIN_CORE = "{http://purl.org/dc/elements/1.1/}"
 
 
 def upright_turn(image: Image.Image) -> Image.Transpose | None:
     """pillow-heif has already turned a HEIC, and reports its orientation as 1."""
+    if image.format == "TIFF":
+        return None  # Pillow turns it as it loads.
     if image.format == "PNG":
         # getexif() would load it, and a damaged picture must not pass for damaged metadata.
         with pillow_parsing():
@@ -46,9 +50,11 @@ def _texts(image: ImageFile, *, png: str, exif: int, iptc: int, xmp: str) -> lis
     with suppress(Exception):
         texts.append(bytes(image.getexif().get(exif, b"")).decode("utf-16-le", "replace"))
     with suppress(Exception):
-        values = (IptcImagePlugin.getiptcinfo(image) or {}).get((2, iptc), [])
+        records = IptcImagePlugin.getiptcinfo(image) or {}
+        values = records.get((2, iptc), [])
         for value in values if isinstance(values, list) else [values]:
-            texts.append(value.decode(errors="replace"))
+            is_utf_8 = records.get(IPTC_CHARACTER_SET) == IPTC_UTF_8
+            texts.append(value.decode(errors="replace") if is_utf_8 else tags.decode(value))
     with suppress(Exception):
         packet = ElementTree.fromstring(image.info["xmp"].rstrip(b"\0"))
         texts += (text for field in packet.iter(DUBLIN_CORE + xmp) for text in field.itertext())

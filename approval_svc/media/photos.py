@@ -1,26 +1,31 @@
-"""Inspection and playback of photos, still or animated."""
+"""Inspection and playback of photos: still, animated or of several pages."""
 
-import io
-import re
 import warnings
-from collections.abc import Iterator
-from contextlib import suppress
-from fractions import Fraction
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
-import av
 import pillow_heif
-from PIL import Image, ImageCms, ImageFilter, ImageSequence, PngImagePlugin
+from PIL import Image, PngImagePlugin
+from PIL.ImageFile import ImageFile
 
-from approval_svc.media import colour, photo_metadata, posters, tags
+from approval_svc.media import animations, photo_files, photo_metadata, posters, tags
 from approval_svc.media.blame import pillow_parsing
-from approval_svc.media.model import Inspection, Limits, Playback
+from approval_svc.media.model import Flaw, Inspection, Limits, Playback, Unusable
+from approval_svc.media.photo_colour import PhotoColours
 from approval_svc.media.ranges import RangeFile
-from approval_svc.media.signatures import HEAD_BYTES, Format
+from approval_svc.media.signatures import Format
+
+Size = tuple[int, int]
 
 STILL_BOX = (4096, 4096)
 ANIMATION_BOX = (1280, 1280)
+PAGE_BOX, PAGE_MILLISECONDS = (2048, 2048), 3000
+# The short side of a long picture. Its poster has a quarter of the original's, within these.
+LONG_POSTER_SIDES, LONG_PLAYBACK_SIDE = (360, 720), 2048
+# What WebP can hold, and what browsers can draw.
+LONGEST_WEBP_SIDE, LONGEST_SIDE = 16_383, 32_767
 # How much of an animation inspection decodes, in search of damage and a poster.
 INSPECTED_PIXELS = 100_000_000
 INSPECTED_FRAMES = 300
@@ -39,12 +44,12 @@ def inspect(file: RangeFile, found: Format, filename: str) -> Inspection:
     photo = _Photo(file, found)
     if photo.is_animated:
         count = min(INSPECTED_FRAMES, 1 + INSPECTED_PIXELS // (photo.size[0] * photo.size[1]))
-        frames = islice(photo.frames(posters.POSTER_BOX), count)
+        frames = islice(photo.frames(_poster_size), count)
         poster = posters.choose(frames, posters.on_white)
         for _ in frames:
             pass  # Decoding the rest finds a cut.
     else:
-        poster = photo.render(posters.POSTER_BOX)
+        poster = photo.still(_poster_size)
     traits = {
         "animated": photo.is_animated,
         "transparent": poster.mode == "RGBA",
@@ -60,114 +65,123 @@ def inspect(file: RangeFile, found: Format, filename: str) -> Inspection:
 def make_playback(file: RangeFile, found: Format, target: Path) -> Playback:
     photo = _Photo(file, found)
     if photo.is_animated:
-        _save_animation(photo, target)
+        animations.save(_timed_frames(photo), posters.fit(photo.size, ANIMATION_BOX), target)
         return Playback("image/webp", "webp")
-    picture = photo.render(STILL_BOX)
+    if photo.has_pages:
+        size = posters.fit(photo.size, PAGE_BOX)
+        animations.save(_timed_pages(photo, size), size, target)
+        return Playback("image/webp", "webp")
+    picture = photo.still(_playback_size)
     if picture.mode == "RGBA":
+        picture.thumbnail((LONGEST_WEBP_SIDE, LONGEST_WEBP_SIDE))
         picture.save(target, "WEBP", quality=88)
         return Playback("image/webp", "webp")
     picture.save(target, "JPEG", quality=88)
     return Playback("image/jpeg", "jpg")
 
 
+def _poster_size(size: Size) -> Size:
+    if not posters.is_long(size):
+        return posters.fit(size, posters.POSTER_BOX)
+    least, most = LONG_POSTER_SIDES
+    return posters.fit_long(size, min(max(least, -(-min(size) // 4)), most), LONGEST_WEBP_SIDE)
+
+
+def _playback_size(size: Size) -> Size:
+    if not posters.is_long(size):
+        return posters.fit(size, STILL_BOX)
+    return posters.fit_long(size, LONG_PLAYBACK_SIDE, LONGEST_SIDE)
+
+
+def _timed_frames(photo: "_Photo") -> Iterator[tuple[Image.Image, int]]:
+    for picture in photo.frames(partial(posters.fit, box=ANIMATION_BOX)):
+        # Browsers hold a frame that has next to no duration for 100 ms.
+        milliseconds = round(photo.image.info.get("duration") or 0)
+        yield picture, milliseconds if milliseconds > 10 else 100
+
+
+def _timed_pages(photo: "_Photo", size: Size) -> Iterator[tuple[Image.Image, int]]:
+    for page in photo.frames(partial(posters.fit, box=size)):
+        sheet = Image.new("RGB", size, "white")
+        sheet.paste(
+            posters.on_white(page), ((size[0] - page.width) // 2, (size[1] - page.height) // 2)
+        )
+        yield sheet, PAGE_MILLISECONDS
+
+
 class _Photo:
     def __init__(self, file: RangeFile, found: Format) -> None:
+        self._file, self._parser = file, found.parser
+        self.image = photo_files.open_photo(file, found)
+        self.has_pages = self.is_animated = False
         with pillow_parsing():
-            self.image = Image.open(io.BufferedReader(file), formats=[found.parser])
+            if found.parser == "TIFF":
+                pages = list(islice(photo_files.positions(self.image), 2))
+                self.has_pages = len(pages) > 1
+                self.image.seek(pages[0] if pages else 0)
             # A JPEG's or HEIC's further pictures are depth maps, second lenses or bursts.
-            self.is_animated = found.parser not in ("JPEG", "HEIF") and bool(
-                getattr(self.image, "is_animated", False)
-            )
-        self.colours = _declared_colours(self.image, file)
-        self._profile: bytes | None = self.image.info.get("icc_profile")
+            elif found.parser not in ("JPEG", "HEIF"):
+                self.is_animated = getattr(self.image, "is_animated", False)
         self._turn = photo_metadata.upright_turn(self.image)
-        self._stored_size = self.image.size
-        sideways = self._turn in photo_metadata.SIDEWAYS
-        self.size = (self.image.height, self.image.width) if sideways else self.image.size
+        self.colours = PhotoColours(self.image, file)
+        width, height = _size_in_square_pixels(self.image)
+        self.size = (height, width) if self._turn in photo_metadata.SIDEWAYS else (width, height)
 
-    def frames(self, box: tuple[int, int]) -> Iterator[Image.Image]:
-        positions = ImageSequence.Iterator(self.image)
-        while True:
-            with pillow_parsing():
-                if next(positions, None) is None:
-                    return
-            yield self.render(box)
+    def still(self, shrink: Callable[[Size], Size]) -> Image.Image:
+        try:
+            return self._render(shrink)
+        except Unusable as unusable:
+            if (self._parser, unusable.reason) != ("JPEG", Flaw.CORRUPT_FILE):
+                raise
+        self.image = photo_files.open_unended_jpeg(self._file)
+        return self._render(shrink)
 
-    def render(self, box: tuple[int, int]) -> Image.Image:
-        """The current frame within the square `box`: upright, sRGB and without metadata."""
-        size = posters.fit(self._stored_size, box)
+    def frames(self, shrink: Callable[[Size], Size]) -> Iterator[Image.Image]:
+        shown = False
+        for _ in photo_files.positions(self.image):
+            if self.has_pages:
+                self.colours = PhotoColours(self.image, self._file)
+            yield self._render(shrink)
+            shown = True
+        if not shown:
+            raise Unusable(Flaw.CORRUPT_FILE)
+
+    def _render(self, shrink: Callable[[Size], Size]) -> Image.Image:
+        """The current frame: upright, sRGB and without metadata."""
+        size = shrink(_size_in_square_pixels(self.image))
         # A JPEG can be decoded at a half, a quarter or an eighth of its size, for far less.
         drafted = self.image.draft(None, size)
         picture = _with_8_bit_channels(self.image).resize(
             size, Image.Resampling.BICUBIC, box=drafted[1] if drafted else None, reducing_gap=2
         )
         opacity = picture.getchannel("A") if picture.mode in ("LA", "RGBA") else None
-        picture = self._to_srgb(picture.convert(picture.mode.removesuffix("A")))
+        picture = self.colours.to_srgb(picture.convert(picture.mode.removesuffix("A")))
         if opacity and opacity.getextrema() != (255, 255):
             picture.putalpha(opacity)
         picture.info = {}
         return picture if self._turn is None else picture.transpose(self._turn)
 
-    def _to_srgb(self, picture: Image.Image) -> Image.Image:
-        if self._profile:
-            # Like a browser, ignore a profile that is damaged or meant for other channels.
-            with suppress(ImageCms.PyCMSError):
-                converted = ImageCms.profileToProfile(
-                    picture,
-                    io.BytesIO(self._profile),
-                    ImageCms.createProfile("sRGB"),
-                    outputMode="RGB",
-                )
-                assert converted is not None
-                return converted
-        picture = picture.convert("RGB")
-        if self.colours.need_mapping:
-            return picture.filter(ImageFilter.Color3DLUT(colour.GRID, colour.table(self.colours)))
-        return picture
 
-
-def _declared_colours(image: Image.Image, file: RangeFile) -> colour.Colours:
-    """HEIC and AVIF may name their colours by code points in place of a profile."""
-    if nclx := image.info.get("nclx_profile"):
-        return colour.Colours(nclx["color_primaries"], nclx["transfer_characteristics"])
-    # Pillow's AVIF plugin does not pass the box on.
-    if image.format == "AVIF" and (
-        box := re.search(rb"colrnclx\0(.)\0(.)", file.read_at(0, HEAD_BYTES), re.DOTALL)
-    ):
-        return colour.Colours(ord(box[1]), ord(box[2]))
-    return colour.Colours(primaries=1, transfer=1)
+def _size_in_square_pixels(image: ImageFile) -> Size:
+    """A fax has half as many lines to the inch as it has columns."""
+    across, down = image.info.get("dpi", (1, 1)) if image.format == "TIFF" else (1, 1)
+    if down and 1.5 < (stretch := float(across) / float(down)) < 2.5:
+        return image.width, round(image.height * stretch)
+    return image.size
 
 
 def _with_8_bit_channels(image: Image.Image) -> Image.Image:
     with pillow_parsing():
         image.load()
+    # convert() alone would clip 16-bit values to white, and floating-point ones to black.
     if image.mode.startswith("I"):
-        # convert() alone would clip 16-bit values to white.
-        return image.point(lambda value: value / 257).convert("L")
+        return image.convert("I").point(lambda value: value / 257).convert("L")
+    if image.mode == "F":
+        return image.point(lambda value: value * 255).convert("L")
     if image.mode in ("RGBA", "LA"):
         return image
     if image.has_transparency_data:
         return image.convert("RGBA")
+    if image.mode == "1":
+        return image.convert("L")
     return image if image.mode in ("RGB", "L", "CMYK") else image.convert("RGB")
-
-
-def _save_animation(photo: _Photo, target: Path) -> None:
-    """Through FFmpeg, which takes one frame at a time where Pillow wants them all."""
-    with av.open(str(target), "w", format="webp", container_options={"loop": "0"}) as output:
-        stream = output.add_stream("libwebp_anim", options={"quality": "80"})
-        assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = posters.fit(photo.size, ANIMATION_BOX)
-        stream.pix_fmt = "bgra"
-        stream.codec_context.time_base = millisecond = Fraction(1, 1000)
-        elapsed = 0
-        for picture in photo.frames(ANIMATION_BOX):
-            frame = av.VideoFrame.from_bytes(picture.convert("RGBA").tobytes(), *picture.size)
-            frame.pts, frame.time_base = elapsed, millisecond
-            output.mux(stream.encode(frame))
-            # Browsers hold a frame that has next to no duration for 100 ms.
-            duration = round(photo.image.info.get("duration") or 0)
-            elapsed += duration if duration > 10 else 100
-        # The encoder guesses the last duration, but merges a repeated frame into the one before.
-        frame.pts = elapsed - 1
-        output.mux(stream.encode(frame))
-        output.mux(stream.encode())

@@ -9,6 +9,8 @@ from PIL import Image, ImageStat
 T = TypeVar("T")
 
 POSTER_BOX = (640, 640)
+# Just over the shape of the tallest phone screens.
+LONG_RATIO = 2.4
 THUMBNAIL_SIZE = (48, 48)
 # On the scale of _contrast. Black, a plain colour and the start of a fade stay under it.
 ENOUGH_CONTRAST = 16
@@ -18,6 +20,15 @@ def fit(size: tuple[int, int], box: tuple[int, int]) -> tuple[int, int]:
     """Shrink `size` into `box`, keeping its shape."""
     scale = min(1, box[0] / size[0], box[1] / size[1])
     return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def is_long(size: tuple[int, int]) -> bool:
+    """A scrolling screenshot or a panorama, which a square box would shrink to a sliver."""
+    return max(size) > LONG_RATIO * min(size)
+
+
+def fit_long(size: tuple[int, int], short_side: int, long_side: int) -> tuple[int, int]:
+    return fit(size, (long_side, short_side) if size[0] > size[1] else (short_side, long_side))
 
 
 def choose(frames: Iterable[T], thumbnail: Callable[[T], Image.Image]) -> T:

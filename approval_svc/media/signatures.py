@@ -25,6 +25,9 @@ SIGNATURES = (
     (rb"\x89PNG\r\n\x1a\n", Format("photo", "image/png", "PNG")),
     (rb"GIF8[79]a", Format("photo", "image/gif", "GIF")),
     (rb"RIFF....WEBP", Format("photo", "image/webp", "WEBP")),
+    (rb"II[*+]\0|MM\0[*+]", Format("photo", "image/tiff", "TIFF")),
+    # The size of the second header tells its version.
+    (rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0", Format("photo", "image/bmp", "BMP")),
     (rb"....ftyp(m[is]f1(....){1,8})?avi[fs]", Format("photo", "image/avif", "AVIF")),
     (rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", Format("photo", "image/heic", "HEIF")),
     (rb"....(ftypqt  |moov|mdat|wide|pnot)", Format("video", "video/quicktime", "mov")),
@@ -35,6 +38,9 @@ SIGNATURES = (
     (rb"\x1aE\xdf\xa3.{,64}webm", Format("video", "video/webm", "matroska")),
     (rb"\x1aE\xdf\xa3", Format("video", "video/x-matroska", "matroska")),
     (rb"RIFF....AVI ", Format("video", "video/x-msvideo", "avi")),
+    (rb"FLV\x01", Format("video", "video/x-flv", "flv")),
+    (rb"\0\0\x01\xba", Format("video", "video/mpeg", "mpeg")),
+    (rb"0&\xb2u\x8ef\xcf\x11", Format("video", "video/x-ms-wmv", "asf")),
     # Packets of 188 bytes with a sync byte. Camcorders put four more bytes before each.
     (rb"(?=.*\0)((G.{187}){4}|(....G.{187}){4})", Format("video", "video/mp2t", "mpegts")),
 )

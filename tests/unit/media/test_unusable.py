@@ -34,7 +34,7 @@ def test_an_empty_file_is_named_so(inspect):
         "a note".encode("utf-16"),
         b"%PDF-1.7\n",
         b'<svg xmlns="http://www.w3.org/2000/svg"/>',
-        photo(format="TIFF"),
+        b"BMW parts, as ordered\n",
     ],
     ids=lambda data: repr(data[:8]),
 )

@@ -16,12 +16,18 @@ UNSPECIFIED_MATRIX = 2
 
 
 def picture_graph(
-    clip: Clip, like: av.VideoFrame, time_base: Fraction, size: tuple[int, int], *, for_poster: bool
+    clip: Clip,
+    like: av.VideoFrame,
+    pixel_aspect: Fraction,
+    time_base: Fraction,
+    size: tuple[int, int],
+    *,
+    for_poster: bool,
 ) -> Graph:
-    """Makes frames such as `like` upright, of `size` in square pixels, and 8-bit BT.709."""
+    """Makes frames such as `like` upright, opaque, of `size` in square pixels, and 8-bit BT.709."""
     graph = Graph()
     turn = clip.orientation
-    width, height = reversed(size) if turn.transpose else size
+    canvas = (size[1], size[0]) if turn.transpose else size
     nodes = [
         graph.add(
             "buffer",
@@ -37,19 +43,33 @@ def picture_graph(
     add("sidedata", "mode=delete")
     if like.interlaced_frame:
         add("yadif", "deint=interlaced")
-    scale = f"w={width}:h={height}:flags={'area' if for_poster else 'bicubic'}"
+    width, height = clip.cropped_size(like)
+    if (width, height) != (like.width, like.height):
+        add("crop", f"{width}:{height}:{clip.crop.left}:{clip.crop.top}:exact=1")
+    matrix = ""
     if like.colorspace == UNSPECIFIED_MATRIX:
         # As players guess it.
-        scale += f":in_color_matrix={'bt709' if min(like.width, like.height) >= 720 else 'bt601'}"
+        matrix = f":in_color_matrix={'bt709' if min(like.width, like.height) >= 720 else 'bt601'}"
+    if clip.is_transparent(like):
+        add("scale", "flags=bicubic" + matrix)
+        add("format", "gbrap")
+        # Premultiplying puts a picture on black, so doing it to the negative puts it on white.
+        add("negate")
+        add("premultiply", "inplace=1")
+        add("negate")
+    inner = _largest_within(canvas, width * pixel_aspect / height)
+    scale = f"w={inner[0]}:h={inner[1]}:flags={'area' if for_poster else 'bicubic'}{matrix}"
     output = "" if for_poster else ":out_color_matrix=bt709:out_range=tv"
-    if clip.colours.need_mapping:
+    if (colours := colour.Colours(like.color_primaries, like.color_trc)).need_mapping:
         add("scale", scale)
         add("format", "gbrp10le")
-        nodes.append(_add_colour_table(graph, clip.colours))
+        nodes.append(_add_colour_table(graph, colours))
         add("scale", "flags=bicubic" + output)
     else:
         add("scale", scale + output)
     add("format", "rgb24" if for_poster else "yuv420p")
+    if inner != canvas:
+        add("pad", f"{canvas[0]}:{canvas[1]}:-1:-1")
     if turn.transpose:
         add("transpose", "cclock_flip")
     if turn.hflip:
@@ -63,8 +83,8 @@ def picture_graph(
     return graph
 
 
-def sound_graph(like: av.AudioFrame, time_base: Fraction, encoder: av.AudioStream) -> Graph:
-    """Resamples for `encoder`, and fills gaps with silence so that sound keeps to the picture."""
+def sound_graph(like: av.AudioFrame, time_base: Fraction, rate: int, layout: str) -> Graph:
+    """Resamples, and fills gaps with silence so that sound keeps to the picture."""
     graph = Graph()
     graph.link_nodes(
         graph.add_abuffer(
@@ -73,21 +93,57 @@ def sound_graph(like: av.AudioFrame, time_base: Fraction, encoder: av.AudioStrea
             layout=like.layout,
             time_base=time_base,
         ),
-        graph.add("aresample", f"{encoder.sample_rate}:async=1"),
-        graph.add("aformat", f"sample_fmts=fltp:channel_layouts={encoder.layout.name}"),
+        graph.add("aresample", f"{rate}:async=1"),
+        graph.add("aformat", f"sample_fmts=fltp:channel_layouts={layout}"),
         graph.add("abuffersink"),
     ).configure()
     return graph
 
 
+def mixing_graph(count: int, rate: int, layout: str) -> tuple[Graph, list[FilterContext]]:
+    """Adds up what its inputs are given. Each keeps its loudness, and a limiter stops clipping."""
+    graph = Graph()
+    inputs = [
+        graph.add_abuffer(
+            sample_rate=rate, format="fltp", layout=layout, time_base=Fraction(1, rate)
+        )
+        for _ in range(count)
+    ]
+    mix = graph.add("amix", f"inputs={count}:normalize=0")
+    for number, each in enumerate(inputs):
+        each.link_to(mix, 0, number)
+    graph.link_nodes(
+        mix,
+        graph.add("alimiter", "level=0:latency=1"),
+        graph.add("aformat", "sample_fmts=fltp"),
+        graph.add("abuffersink"),
+    ).configure()
+    return graph, inputs
+
+
 def run(graph: Graph, frame: av.VideoFrame | av.AudioFrame | None) -> Iterator[Any]:
     """The frames that are ready after this one went in. None ends the input."""
     graph.push(frame)
+    return ready(graph)
+
+
+def ready(graph: Graph) -> Iterator[Any]:
     while True:
         try:
             yield graph.pull()
         except (BlockingIOError, EOFError):
             return
+
+
+def _largest_within(canvas: tuple[int, int], shape: Fraction) -> tuple[int, int]:
+    """The size for a picture whose width is `shape` times its height. Bars fill the rest."""
+    width, height = canvas
+    # Rounding to even sides is no change of shape.
+    if abs(height * shape - width) <= 2 or abs(width / shape - height) <= 2:
+        return canvas
+    if height * shape < width:
+        return max(2, 2 * round(height * shape / 2)), height
+    return width, max(2, 2 * round(width / shape / 2))
 
 
 def _add_colour_table(graph: Graph, colours: colour.Colours) -> FilterContext:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 # Raise this when a change alters renditions, so that cached ones are made again.
-RECIPE_VERSION: int = 1
+RECIPE_VERSION: int = 2
 
 Kind = Literal["photo", "video"]
 
@@ -91,7 +91,9 @@ class DecoderFault(Exception):
         """Plain text, since not every library's errors survive the way out of a child."""
         frames = traceback.extract_tb(error.__traceback__)[-3:]
         places = ", ".join(f"{Path(each.filename).name}:{each.lineno}" for each in frames)
-        return cls(f"{type(error).__name__} at {places}: {error!s:.200}")
+        # The text of other errors could quote the file.
+        names_only_code = isinstance(error, TypeError | AttributeError | ImportError | NameError)
+        return cls(f"{type(error).__name__} at {places}" + f": {error}" * names_only_code)
 
 
 class DecoderClosed(Exception):

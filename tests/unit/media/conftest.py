@@ -2,6 +2,7 @@ import pytest
 
 from approval_svc.media import Decoder, Limits
 from tests.unit.media.range_server import RangeServer
+from tests.unit.media.read_back import as_played, picture, video_frames
 
 
 @pytest.fixture(scope="module")
@@ -31,3 +32,16 @@ def play(store, decoder, tmp_path):
         return target.read_bytes()
 
     return play
+
+
+@pytest.fixture
+def renditions(inspect, play):
+    """The poster and the playback's first picture."""
+
+    def renditions(data):
+        found, playback = inspect(data), play(data)
+        is_video = found.kind == "video"
+        first = as_played(video_frames(playback)[0]) if is_video else picture(playback)
+        return [picture(found.poster), first]
+
+    return renditions

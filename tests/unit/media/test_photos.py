@@ -9,11 +9,6 @@ from tests.support.make_media import BLUE, GREEN, QUADRANTS, RED, WHITE, animati
 from tests.unit.media.read_back import centre, near, picture, quadrants
 
 
-@pytest.fixture
-def renditions(inspect, play):
-    return lambda data: [picture(inspect(data).poster), picture(play(data))]
-
-
 def icc_profile(space, tags, device_class=b"mntr", connection=b"XYZ "):
     start = 128 + 4 + 12 * len(tags)
     table = body = b""
@@ -70,8 +65,8 @@ def test_an_orientation_is_applied_once(inspect, play, format, orientation):
 
 
 def test_renditions_are_bounded_and_keep_the_shape(renditions):
-    poster, playback = renditions(photo((5001, 1001), orientation=6))
-    assert (poster.size, playback.size) == ((128, 640), (820, 4096))
+    poster, playback = renditions(photo((4400, 2000), orientation=6))
+    assert (poster.size, playback.size) == ((291, 640), (1862, 4096))
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from tests.unit.media.read_back import (
     near,
     picture,
     quadrants,
+    seconds_of,
     video_frames,
 )
 
@@ -24,12 +25,6 @@ WEBM = {"format": "webm", "codec": "libvpx", "audio": "libopus"}
 
 def pixels(data):
     return [frame.to_image().tobytes() for frame in video_frames(data)]
-
-
-def seconds_of(data, kind):
-    with av.open(io.BytesIO(data)) as container:
-        (stream,) = getattr(container.streams, kind)
-        return float(stream.duration * stream.time_base)
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,98 @@
+"""What the release stored keeps its meaning: fingerprints, job names, migrations and contract."""
+
+import hashlib
+import importlib
+import pkgutil
+from pathlib import Path
+
+import pytest
+
+import waybill.v1
+from shared.enums import WireEnum
+from tests.support.installation import EVERYTHING, Installation
+from tests.upgrade import operations
+from tests.upgrade.chat import Chat
+from tests.upgrade.people import People
+
+ROOT = Path(__file__).parents[2]
+RELEASED_FILES = {
+    "contract.binpb": ("c9547f0a793dbee00608c93dfb8cc4b2576ee7e860d8bb5ed6619dd2f62e3283"),
+    "approval_svc/migrations/versions/0001_initial.py": (
+        "46b664fe9e1dac0769fa12e946541479c8ba0f468cc631dc2e314932f0601537"
+    ),
+    "approval_svc/migrations/versions/0001_initial.sql": (
+        "b252f2d1003851452948da91e3f51e39719728252394328dd45c72723434a029"
+    ),
+    "community_svc/migrations/versions/0001_initial.py": (
+        "362556be4958d29d2cff14fb4e5d7c34f9650960bac87d7c6b5f83afc70e0747"
+    ),
+    "community_svc/migrations/versions/0001_initial.sql": (
+        "796ab04a1682774c258d8a2fa57bc13f97ae9f9d8aa6767839674ea6d8e57dc6"
+    ),
+}
+# A class's name is the prefix of its values on the wire.
+RELEASED_ENUMS = """
+    AttemptCause AttemptOutcome BlockReason ContentState DeliveryReason DeliveryState ErrorReason
+    FailureReason FindingKind JobState MediaEventType MediaKind MediaState ModerationAction
+    NextAction PlaybackState PostEventType Rendition ReportState Resolution RetractionState
+    ReviewDecision
+"""
+METHODS = [
+    method
+    for module in pkgutil.iter_modules(waybill.v1.__path__, "waybill.v1.")
+    if module.name.endswith("_pb2")
+    for service in importlib.import_module(module.name).DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+    if "operation_id" in method.input_type.fields_by_name
+]
+# A call with it changes nothing, and is not recorded.
+NEVER_STORED = {"validate_only"}
+
+
+def operations_since_the_release(people):
+    """The place for a new RPC, or for a call with a new field: see tests/upgrade/operations.py."""
+
+
+@pytest.fixture(scope="module")
+def people(servers, tmp_path_factory):
+    with Chat() as chat, Installation(servers.fresh(), tmp_path_factory.mktemp("site")) as site:
+        chat.serve(site)
+        site.migrate()
+        site.start(*EVERYTHING)
+        people = People(site)
+        video = operations.with_workers(people)
+        operations_since_the_release(people)
+        site.stop("approval work", "community work")
+        operations.without_workers(people, video)
+        yield people
+
+
+def test_every_operation_is_stored_with_its_golden_fingerprint(people):
+    assert operations.wrong_fingerprints(people) == []
+
+
+@pytest.mark.parametrize("method", METHODS, ids=lambda method: method.full_name)
+def test_every_field_of_every_operation_is_in_a_golden_call(people, method):
+    given = {
+        field
+        for call in people.journal
+        if call.rpc == method.name and call.service in (None, method.containing_service)
+        if call.fields["operation_id"] in people.meanings
+        for field in call.fields
+    }
+    assert set(method.input_type.fields_by_name) - given - NEVER_STORED == set()
+
+
+def test_jobs_are_stored_under_the_names_that_released_workers_know(people):
+    assert operations.stored_jobs(people) >= operations.JOBS
+
+
+def test_enums_keep_their_released_names():
+    for service in ("approval_svc", "community_svc"):
+        importlib.import_module(f"{service}.wiring")
+    assert set(RELEASED_ENUMS.split()) - {e.__name__ for e in WireEnum.__subclasses__()} == set()
+
+
+@pytest.mark.parametrize("name", RELEASED_FILES)
+def test_a_released_file_is_byte_for_byte_the_releases(name):
+    assert hashlib.sha256((ROOT / name).read_bytes()).hexdigest() == RELEASED_FILES[name]

@@ -14,7 +14,7 @@ install: .venv/installed
 	touch $@
 
 demo: install
-	$(BIN)/waybill demo
+	$(BIN)/waybill demo $(ARGS)
 
 dev: install
 	$(BIN)/waybill dev

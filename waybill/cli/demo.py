@@ -1,6 +1,7 @@
 """`waybill demo`"""
 
 import logging
+import shlex
 import signal
 import time
 from pathlib import Path
@@ -18,8 +19,16 @@ def demo(
             metavar="FILE", readable=False, help="Your photo or video.  [default: a made-up clip]"
         ),
     ] = None,
+    data_dir: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            file_okay=False,
+            help="A folder of `waybill dev` to upgrade and add to.  [default: a temporary one]",
+        ),
+    ] = None,
 ) -> None:
-    """Take a file from upload to chat on a temporary stack, with a crash on the way."""
+    """Take a file from upload to chat on a local stack, with a crash on the way."""
     if file:
         check_readable(file)
     started = time.monotonic()
@@ -34,11 +43,13 @@ def demo(
         typer.echo("Starting Postgres, MinIO, both services and a chat inbox on 127.0.0.1 ...")
         from waybill.demo.stage import run_demo
 
-        run_demo(file)
+        run_demo(file, data_dir)
     except KeyboardInterrupt:
         typer.echo("\nStopped.", err=True)
         raise typer.Exit(130) from None
-    typer.echo(
-        f"\nEvery step went as it should, in {time.monotonic() - started:.0f} s. "
-        "The temporary stack is gone;\n`waybill dev` starts one that stays."
+    ending = (
+        f"The data stays:\n`waybill dev --data-dir {shlex.quote(str(data_dir))}` serves it."
+        if data_dir
+        else "The temporary stack is gone;\n`waybill dev` starts one that stays."
     )
+    typer.echo(f"\nEvery step went as it should, in {time.monotonic() - started:.0f} s. {ending}")

@@ -1,1 +1,1 @@
-"""`waybill demo`: the main job, told from the replies of a temporary stack."""
+"""`waybill demo`: the main job, told from the replies of a local stack."""

@@ -1,4 +1,4 @@
-"""Sets up the demo's stack, runs the story on it and clears everything away."""
+"""Sets up the demo's stack, runs the story on it and clears away what was temporary."""
 
 import os
 import tempfile
@@ -15,10 +15,11 @@ from waybill.devstack.stack import DevStack
 _SEND_TIMEOUT_SECONDS = 4
 
 
-def run_demo(file: Path | None) -> None:
+def run_demo(file: Path | None, data_dir: Path | None) -> None:
     with tempfile.TemporaryDirectory(prefix="waybill-demo-") as name:
         folder = Path(name)
-        with DevStack(folder / "stack", free_ports=True, environment=_settings(folder)) as stack:
+        data_dir = data_dir or folder / "stack"
+        with DevStack(data_dir, free_ports=True, environment=_settings(folder)) as stack:
             info = stack.info
             with Client(community=info.community, approval=info.approval, token="") as client:
                 try:

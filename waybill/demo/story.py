@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import secrets
 import signal
 import textwrap
 import time
@@ -34,8 +35,6 @@ from waybill.v1 import media_approval_pb2 as approval
 
 LEASE_SECONDS = 6
 
-_COMMUNITY = "garden-club"
-_ROOM = "general"
 _PATIENCE_SECONDS = 90
 _WAIT = timedelta(seconds=30)
 
@@ -50,6 +49,8 @@ class Story:
             mint = partial(mint_token, secret, actor=f"{role}-1", tenant="acme", roles=[role])
             return client.acting_as(mint)
 
+        # The stack may hold its user's data, or an earlier demo's. The room has this name too.
+        self._club = f"demo-{secrets.token_hex(3)}"
         self._stack = stack
         self._inbox = Inbox(stack.info.inbox)
         self._member = acting_as("member")
@@ -137,9 +138,11 @@ class Story:
         _require(received == sent, "the downloaded bytes are not the uploaded ones")
 
     def _post_twice(self, media: approval.Media) -> None:
-        community = posts.Community(community_id=_COMMUNITY, channel="inbox", destination=_ROOM)
+        community = posts.Community(
+            community_id=self._club, channel="inbox", destination=self._club
+        )
         self._operator.community.PutCommunity(posts.PutCommunityRequest(community=community))
-        request = _submission(media, "post-1", "Look what I saw this morning")
+        request = self._submission(media, 1, "Look what I saw this morning")
         first, second = (self._member.community.SubmitPost(request) for _ in range(2))
         for reply in (first, second):
             _say(
@@ -156,14 +159,14 @@ class Story:
         _say(f"The announcement is SENT, and the inbox has 1 message: {text!r}.")
 
     def _crash_in_mid_send(self, media: approval.Media) -> posts.Post:
-        self._inbox.set_fault(_ROOM, "stall", times=1)
+        self._inbox.set_fault(self._club, "stall", times=1)
         worker = self._stack.info.pids["community_worker"]
-        request = _submission(media, "post-2", "And once more at noon")
+        request = self._submission(media, 2, "And once more at noon")
         post = self._member.community.SubmitPost(request).post
         _until(lambda: self._inbox.messages(post_id=post.post_id), "the message to reach the inbox")
         _say(f"The chat has stored the message but not yet answered: kill -9 {worker}.")
         os.kill(worker, signal.SIGKILL)
-        self._inbox.clear_fault(_ROOM)
+        self._inbox.clear_fault(self._club)
         _say(f"A new worker starts, and waits out the dead one's {LEASE_SECONDS} s lease ...")
         post = self._settled(post)
         _expect(post, "content_state", "VISIBLE")
@@ -187,10 +190,20 @@ class Story:
         )
         announcement = self._operator.community.ResolveAnnouncement(found).post.announcement
         _expect(announcement, "state", "SENT")
-        messages = len(self._inbox.messages())
+        messages = len(self._inbox.messages(self._club))
         _require(announcement.attempts == 1, f"it took {announcement.attempts} attempts, not 1")
-        _require(messages == 2, f"the inbox has {messages} messages for 2 posts")
-        _say("The announcement is SENT after 1 attempt. The inbox has 2 messages for 2 posts.")
+        _require(messages == 2, f"the room has {messages} messages for 2 posts")
+        _say("The announcement is SENT after 1 attempt. The room has 2 messages for 2 posts.")
+
+    def _submission(self, media: approval.Media, number: int, text: str) -> posts.SubmitPostRequest:
+        return posts.SubmitPostRequest(
+            operation_id=f"{self._club}-{number}",
+            community_id=self._club,
+            media_id=media.media_id,
+            text=text,
+            alt_text="The file from the demo",
+            has_posting_rights=True,
+        )
 
     def _settled(self, post: posts.Post) -> posts.Post:
         request = posts.GetPostRequest(post_id=post.post_id, wait=_WAIT)
@@ -214,17 +227,6 @@ def _say(line: str) -> None:
 
 def _step(title: str) -> None:
     print(f"\n{title}", flush=True)
-
-
-def _submission(media: approval.Media, operation_id: str, text: str) -> posts.SubmitPostRequest:
-    return posts.SubmitPostRequest(
-        operation_id=operation_id,
-        community_id=_COMMUNITY,
-        media_id=media.media_id,
-        text=text,
-        alt_text="The file from the demo",
-        has_posting_rights=True,
-    )
 
 
 def _name(message: Message, field: str) -> str:

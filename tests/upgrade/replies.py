@@ -15,8 +15,9 @@ _RELEASED = message_factory.GetMessages(
 # Clocks, and counters that reading moves.
 _MOVING = {"oldest_age", "feed_lag", "media_feed_lag", "deletion_lag"}
 _MOVING |= {"preview_hits", "preview_misses", "rejected_transitions"}
-# These are made again when their recipe changes, so they are tried and not compared.
-_REBUILT = {"playback", "playback_state"}
+# Playbacks and search terms are made again when their recipe changes, and Reconcile may find that
+# they are due. So they are tried and not compared.
+_REBUILT = {"playback", "playback_state", "findings"}
 _NOT_FOR_VIEWERS = {"reviewer_id", "review_note", "review_time"}
 
 

@@ -18,6 +18,9 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 2000),
     # Notices a connection that died without a word. The servers allow one ping in 10 s.
     ("grpc.keepalive_time_ms", 20_000),
+    # Whichever of the two a version of gRPC goes by. The second is a minute unless set.
+    ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
     ("grpc.http2.max_pings_without_data", 0),
 ]
 

@@ -18,10 +18,10 @@ from approval_svc.tallies import Tallies
 from approval_svc.uploads import NewUpload, Uploads
 from shared.auth import Caller, Role
 from shared.enums import wire
-from shared.fields import Fields
+from shared.fields import DEFAULT_PAGE_SIZE, Fields
 from shared.idempotency import Operation
 from shared.jobs.admin import JobAdmin
-from shared.paging import Page
+from shared.paging import Page, PageRequest, scope_of
 from shared.rpc import RoleTable
 from waybill.v1 import media_approval_pb2 as pb
 
@@ -44,6 +44,7 @@ ROLES: RoleTable = {
     "DownloadMedia": {Role.VIEWER, Role.LIBRARIAN},
     "DeleteMedia": {Role.MEMBER, Role.LIBRARIAN},
     "ListMediaEvents": _FEED_READERS | {Role.REVIEWER},
+    "ListHeldBackMediaEvents": {Role.SERVICE},
     "GetQueueStats": {Role.OPERATOR},
     "ListJobs": {Role.OPERATOR},
     "RetryJob": {Role.OPERATOR},
@@ -224,8 +225,24 @@ class MediaApprovalApi:
         with Fields(request, self.settings) as fields:
             media_id, wait = fields.optional_uuid("media_id"), fields.wait()
             page = fields.page(caller, "after")
-        found = lists.list_events(self.ledger, caller.tenant_id or None, media_id, page, wait)
+        if not caller.tenant_id and not request.page_size:
+            # The community service takes a shorter page for the feed's end.
+            page = replace(page, size=DEFAULT_PAGE_SIZE)
+        tenant_id = caller.tenant_id or None
+        found = lists.list_events(self.ledger, tenant_id, media_id, page, wait)
         return pb.ListMediaEventsResponse(
+            events=map(messages.event, found.items),
+            cursor=found.next_token,
+            held_back=not media_id and lists.is_feed_held_back(self.ledger.db, tenant_id),
+        )
+
+    def ListHeldBackMediaEvents(
+        self, request: pb.ListHeldBackMediaEventsRequest, caller: Caller
+    ) -> pb.ListHeldBackMediaEventsResponse:
+        scope = scope_of(request.DESCRIPTOR.name)
+        page = PageRequest(DEFAULT_PAGE_SIZE, request.after, scope, "after")
+        found = lists.list_held_back_events(self.ledger.db, page)
+        return pb.ListHeldBackMediaEventsResponse(
             events=map(messages.event, found.items), cursor=found.next_token
         )
 

@@ -83,6 +83,16 @@ def list_events(
     )
 
 
+def is_feed_held_back(db: Database, tenant_id: str | None) -> bool:
+    with db.connect() as conn:
+        return bool(EVENTS.lag(conn, tenant_id))
+
+
+def list_held_back_events(db: Database, page: PageRequest) -> Page[Event]:
+    with db.connect() as conn:
+        return _with_facts(conn, EVENTS.held_back(conn, page))
+
+
 def _with_facts(conn: sa.Connection, page: Page[Row]) -> Page[Event]:
     facts = {}
     if inspected := [row for row in page.items if row.new_state in INSPECTED]:

@@ -17,7 +17,7 @@ from approval_svc.retention import Retention
 from approval_svc.review import Review
 from approval_svc.settings import Settings
 from approval_svc.store import MediaStore
-from approval_svc.tables import SCHEMA
+from approval_svc.tables import SCHEMA, media_events
 from approval_svc.tallies import Tallies
 from approval_svc.uploads import Uploads
 from shared import gauges, migrations
@@ -39,7 +39,7 @@ class Parts:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.db = Database(settings, SCHEMA)
+        self.db = Database(settings, SCHEMA, event_table=media_events)
         self.signals = Signals(self.db, "approval_signals", settings)
         self.ledger = Ledger(self.db, self.signals)
         self.store = MediaStore(settings)

@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import auto
@@ -13,6 +12,7 @@ import sqlalchemy as sa
 
 from community_svc import access, ledger
 from community_svc.changes import Changes, LockedPost
+from community_svc.communities import Communities
 from community_svc.ledger import Change, Ledger
 from community_svc.outbox import attempt_log, rules
 from community_svc.posts import Result
@@ -52,7 +52,7 @@ class Announcements:
     db: Database
     changes: Changes
     ledger: Ledger
-    channels: Collection[str]
+    communities: Communities
 
     def retry(
         self,
@@ -114,6 +114,7 @@ class Announcements:
         return self.changes.apply(caller, operation, post_id, decide)
 
     def count_batch(self, caller: Caller, batch: Batch) -> Counter[DeliveryState]:
+        self._check_filters(caller, batch)
         query = sa.select(posts.c.delivery_state, sa.func.count()).where(
             self._matching(caller, batch)
         )
@@ -132,6 +133,9 @@ class Announcements:
         queued: Counter[DeliveryState] = Counter()
         with self.db.connect() as conn:
             seconds_ahead = (batch.end_time - ledger.now(conn)).total_seconds()
+            seen_before = idempotency.find(conn, operation)
+        if not seen_before:
+            self._check_filters(caller, batch)
         if DeliveryState.UNKNOWN in batch.states and seconds_ahead > 0:
             if seconds_ahead > _CLOCK_SKEW_SECONDS:
                 raise InvalidArgument(("end_time", "must not be in the future"))
@@ -180,13 +184,20 @@ class Announcements:
             query = query.where(attempts.c.post_id == post_id)
             return paginate(conn, query, page, attempts.c.attempt)
 
+    def _check_filters(self, caller: Caller, batch: Batch) -> None:
+        """A mistyped name must not pass for an outage that has left nothing to do."""
+        if batch.community_id:
+            self.communities.get(caller, batch.community_id)
+        if batch.channel:
+            self.communities.require_known_channel(caller, batch.channel)
+
     def _matching(self, caller: Caller, batch: Batch) -> sa.ColumnElement[bool]:
         conditions = [
             posts.c.tenant_id == caller.tenant_id,
             posts.c.delivery_state.in_(batch.states),
             posts.c.content_state == ContentState.VISIBLE,
             ~posts.c.withdrawn,
-            posts.c.doubt_since.is_(None) | posts.c.channel.in_(self.channels),
+            posts.c.doubt_since.is_(None) | posts.c.channel.in_(self.communities.channels),
             posts.c.attempt_time < batch.end_time,
         ]
         if batch.start_time:
@@ -203,7 +214,7 @@ class Announcements:
         if post.delivery_state not in allowed:
             raise invalid_transition("retry an announcement", post.delivery_state, allowed)
         # Once it may have landed, a message does not follow its community to another channel.
-        if post.withdrawn or (post.doubt_since and post.channel not in self.channels):
+        if post.withdrawn or (post.doubt_since and post.channel not in self.communities.channels):
             why = "was withdrawn" if post.withdrawn else "belongs to a channel that is gone"
             raise ApiError(
                 ErrorReason.INVALID_TRANSITION,

@@ -32,8 +32,9 @@ class LockedPost:
 
     def require_live(self, action: str) -> Media:
         """The media of a post that is not deleted."""
-        if self.post.media_id is None:
+        if self.post.deleted:
             raise invalid_transition(action, self.post.content_state, LIVE)
+        assert self.post.media_id
         return self.media[self.post.media_id]
 
     def save(self, new: Post, event: PostEventType) -> Post:
@@ -64,9 +65,13 @@ class Changes:
         post = access.read(conn, caller, post_id)
         # Media is locked before posts, and until it is, an edit can replace it.
         while True:
+            locks = conn.begin_nested()
             media = media_table.lock(conn, *filter(None, [post.media_id]), *other_media)
             post = access.read(conn, caller, post_id)
-            if post.media_id is None or post.media_id in media:
+            if post.deleted or post.media_id in media:
+                locks.commit()
                 (post,), now = ledger.lock(conn, post_id)
                 access.visible_to(caller, post)
                 return LockedPost(conn, post, media, now, caller.actor_id, self.ledger)
+            # Holding these while waiting for another media would break the order of locks.
+            locks.rollback()

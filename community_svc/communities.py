@@ -10,13 +10,13 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from community_svc import ledger
+from community_svc.attachments import media_table
 from community_svc.channels import ConfiguredChannel
 from community_svc.ledger import Change, Ledger
 from community_svc.outbox import rules
 from community_svc.states import (
     ContentState,
     DeliveryState,
-    MediaState,
     PostEventType,
     judge,
     next_version,
@@ -70,7 +70,7 @@ class Communities:
         with self.db.transaction() as conn:
             if idempotency.claim(conn, operation, "community_id", community_id):
                 return _read(conn, caller.tenant_id, community_id), True
-            self._check_channel(caller, terms.channel)
+            self._require_usable(caller, "community.channel", terms.channel)
             write: sa.Update | sa.Insert
             if expected_version:
                 write = versioning.bump(communities, expected_version).where(
@@ -123,26 +123,43 @@ class Communities:
                 posts.c.channel != community.channel,
             )
             its_posts = (posts.c.tenant_id == tenant_id) & (posts.c.community_id == community_id)
+            chunk = ledger.lock_chunk(conn, its_posts & (waits_in_vain | misdirected))
+            if _read(conn, tenant_id, community_id).version != community.version:
+                # These may have come under newer terms, which have a job of their own.
+                return 0
+            media = media_table.read(conn, *(post.media_id for post in chunk if post.media_id))
             changes = []
-            for old in ledger.lock_chunk(conn, its_posts & (waits_in_vain | misdirected)):
+            for old in chunk:
                 new = rules.redirect(old, community.channel, community.destination)
                 event = None
                 if not community.require_approval:
                     new = new._replace(requires_approval=False)
                 if old.content_state is ContentState.PENDING_APPROVAL and not new.requires_approval:
-                    # It is pending, so its media is neither rejected nor deleted.
-                    new = judge(next_version(new, now), MediaState.READY)
+                    # Unlocked, since the follower judges this post again after any change.
+                    assert old.media_id
+                    new = judge(next_version(new, now), media[old.media_id].state)
                     new = rules.follow_content(new, now)
                     event = PostEventType.RELEASED
                 changes.append(Change(old, new, event))
             return len(self.ledger.save(conn, *changes))
 
-    def _check_channel(self, caller: Caller, name: str) -> None:
+    def require_known_channel(self, caller: Caller, name: str) -> None:
+        """For a filter, which may also name a channel that is gone but has left unsent posts."""
+        unsent = sa.exists().where(
+            sa.text("delivery_state <> 'SENT'"),
+            posts.c.tenant_id == caller.tenant_id,
+            posts.c.channel == name,
+        )
+        with self.db.connect() as conn:
+            if not conn.scalar(sa.select(unsent)):
+                self._require_usable(caller, "channel", name)
+
+    def _require_usable(self, caller: Caller, field: str, name: str) -> None:
         usable = [n for n, channel in self.channels.items() if channel.allows(caller.tenant_id)]
         if name not in usable:
             choices = ", ".join(sorted(usable)[:20]) or "none is configured"
             raise InvalidArgument(
-                ("community.channel", f"must be a channel that this tenant may use ({choices})")
+                (field, f"must be a channel that this tenant may use ({choices})")
             )
 
 

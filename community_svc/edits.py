@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from community_svc import access, moderation
 from community_svc.attachments import media_table
-from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import Copies
+from community_svc.attachments.permission import MediaPermission
 from community_svc.changes import Changes, LockedPost
 from community_svc.outbox import rules
 from community_svc.posts import Result
@@ -36,7 +36,7 @@ from shared.versioning import require_version
 class Edits:
     db: Database
     changes: Changes
-    approval: ApprovalClient
+    permission: MediaPermission
     copies: Copies
 
     def edit(
@@ -85,10 +85,11 @@ class Edits:
             if idempotency.find(conn, operation):
                 return
             known = media_table.read(conn, media_id).get(media_id)
+            lag = media_table.lag(conn)
         access.require_author_or(caller, post)
         require_version(version, post.version, post.content_state)
-        if post.media_id not in (None, media_id):
-            media_table.postable(self.db, self.approval, caller, media_id, known)
+        if not post.deleted and post.media_id != media_id:
+            self.permission.require(caller, media_id, known, lag)
 
     def delete(
         self, caller: Caller, operation_id: str, post_id: UUID, expected_version: int

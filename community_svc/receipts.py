@@ -2,7 +2,7 @@
 
 from enum import auto
 
-from community_svc.states import BlockReason, ContentState, DeliveryState, Post
+from community_svc.states import BlockReason, ContentState, DeliveryReason, DeliveryState, Post
 from shared.enums import WireEnum
 
 
@@ -16,6 +16,8 @@ class NextAction(WireEnum):
 
 Receipt = tuple[str, NextAction]
 
+# For a state or reason of a later release.
+_SAVED: Receipt = ("Your post is saved.", NextAction.NONE)
 _BLOCKED: dict[BlockReason, Receipt] = {
     BlockReason.HIDDEN_BY_MODERATOR: (
         "A moderator has hidden your post. Only a moderator can restore it.",
@@ -42,10 +44,6 @@ _VISIBLE: dict[DeliveryState, Receipt] = {
     DeliveryState.QUEUED: ("Your post is saved and waiting to be announced.", NextAction.WAIT),
     DeliveryState.SENDING: ("Your post is saved and is being announced.", NextAction.WAIT),
     DeliveryState.SENT: ("Your post is saved and was announced.", NextAction.NONE),
-    DeliveryState.FAILED: (
-        "Your post is saved. Its announcement is late.",
-        NextAction.RETRY_ANNOUNCEMENT,
-    ),
     DeliveryState.UNKNOWN: (
         "Your post is saved. Its announcement is unconfirmed: check whether it is in the channel.",
         NextAction.CHECK_CHANNEL,
@@ -58,12 +56,22 @@ _VISIBLE: dict[DeliveryState, Receipt] = {
 
 
 def receipt_for(post: Post) -> Receipt:
-    if post.content_state is ContentState.DELETED:
+    if post.deleted:
         return "This post was deleted.", NextAction.NONE
     if post.content_state is ContentState.PENDING_APPROVAL:
         return "Your post is saved and waiting for its media to be approved.", NextAction.WAIT
     if post.block_reason:
-        return _BLOCKED[post.block_reason]
+        return _BLOCKED.get(post.block_reason, _SAVED)
     if post.withdrawn and post.delivery_state is DeliveryState.SENT:
         return "Your post is saved. Its announcement was withdrawn.", NextAction.NONE
-    return _VISIBLE[post.delivery_state]
+    if post.delivery_state is DeliveryState.FAILED:
+        return f"Your post is saved. {_why_not_announced(post)}", NextAction.RETRY_ANNOUNCEMENT
+    return _VISIBLE.get(post.delivery_state, _SAVED) if post.visible else _SAVED
+
+
+def _why_not_announced(post: Post) -> str:
+    if post.next_attempt_time:
+        return "Its announcement is late."
+    if post.delivery_reason is DeliveryReason.REFUSED:
+        return "The chat refused its announcement, and it will not be sent unless someone retries."
+    return "The chat could not be reached, and it will not be announced unless someone retries."

@@ -174,6 +174,10 @@ class Post(NamedTuple):
         return self.content_state is ContentState.VISIBLE
 
     @property
+    def deleted(self) -> bool:
+        return self.content_state is ContentState.DELETED
+
+    @property
     def message_may_be_out(self) -> bool:
         return self.delivery_state in (_D.SENDING, _D.SENT) or self.doubt_since is not None
 
@@ -190,7 +194,7 @@ def judge(post: Post, media: MediaState) -> Post:
     reason = next((reason for reason, applies in blocks.items() if applies), None)
     if reason:
         state = ContentState.BLOCKED
-    elif post.requires_approval and media is not MediaState.APPROVED:
+    elif not media.known or (post.requires_approval and media is not MediaState.APPROVED):
         state = ContentState.PENDING_APPROVAL
     else:
         state = ContentState.VISIBLE

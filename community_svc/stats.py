@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 
-from community_svc.attachments import follower
+from community_svc.attachments import media_table
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
 from community_svc.communities import APPLY_TERMS
 from community_svc.states import DeliveryState, RetractionState
@@ -50,7 +50,7 @@ def read(
         ],
         jobs=job_stats(conn, tenant_id, _JOB_KINDS),
         feed_lag=post_log.lag(conn, tenant_id),
-        media_feed_lag=follower.lag(conn),
+        media_feed_lag=media_table.lag(conn),
     )
 
 
@@ -81,6 +81,6 @@ def gauges(conn: sa.Connection, channels: Iterable[str]) -> Iterator[Metric]:
     )
     yield GaugeMetricFamily(
         "waybill_media_feed_lag_seconds",
-        "Time since a worker was last level with the approval service's feed",
+        "Time since a worker last knew of every change that the approval service had made",
         stats.media_feed_lag.ToTimedelta().total_seconds(),
     )

@@ -41,14 +41,14 @@ def post(post: Post, media: Media | None, caller: Caller) -> pb.Post:
         text=post.text,
         alt_text=post.alt_text,
         media_id=str(post.media_id or ""),
-        has_posting_rights=post.has_posting_rights and post.media_id is not None,
+        has_posting_rights=post.has_posting_rights and not post.deleted,
         content_state=post.content_state.wire,
         block_reason=wire(post.block_reason),
         version=post.version,
         revision=post.revision,
         create_time=post.create_time,
         update_time=post.update_time,
-        attachment=_attachment(media) if media and post.media_id and media.kind else None,
+        attachment=_attachment(media) if media and not post.deleted and media.kind else None,
     )
     if access.sees_announcement(caller, post):
         text, next_action = receipt_for(post)

@@ -13,11 +13,13 @@ from community_svc.api import ROLES, SERVICE, CommunityApi
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.follower import Follower
+from community_svc.attachments.permission import MediaPermission
 from community_svc.changes import Changes
 from community_svc.channels import ConfigError, load_channels
 from community_svc.communities import APPLY_TERMS, Communities
 from community_svc.edits import Edits
 from community_svc.moderation import Moderation
+from community_svc.new_posts import NewPosts
 from community_svc.outbox.follow_ups import FollowUps
 from community_svc.outbox.lane import Lane
 from community_svc.outbox.policies import Policies
@@ -26,7 +28,7 @@ from community_svc.outbox.sender import Sender
 from community_svc.posts import Posts
 from community_svc.settings import Settings
 from community_svc.submits import Submits
-from community_svc.tables import SCHEMA
+from community_svc.tables import SCHEMA, post_events
 from shared import gauges, migrations, rpc
 from shared.database import Database
 from shared.duties import Duties
@@ -53,14 +55,15 @@ class Service:
         except ConfigError as error:
             raise StartupError(str(error)) from None
         self.settings = settings
-        self.db = db = Database(settings, SCHEMA, always_by_index=True)
+        self.db = db = Database(settings, SCHEMA, event_table=post_events, always_by_index=True)
         self.signals = signals = Signals(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)
         self.ledger = ledger.Ledger(signals, self.policies)
         self.copies = Copies(db, signals, self.approval, Bucket(settings))
         self.communities = Communities(db, self.ledger, self.channels)
-        self.submits = Submits(db, signals, self.approval)
+        self.permission = MediaPermission(db, self.approval)
+        self.submits = Submits(db, signals, self.permission, NewPosts(db))
         self.follower = Follower(db, self.ledger, self.approval, self.copies)
 
     def servicer(self) -> Any:
@@ -73,9 +76,9 @@ class Service:
             self.communities,
             self.submits,
             Posts(db, self.signals),
-            Edits(db, changes, self.approval, self.copies),
+            Edits(db, changes, self.permission, self.copies),
             Moderation(db, changes),
-            Announcements(db, changes, self.ledger, list(self.channels)),
+            Announcements(db, changes, self.ledger, self.communities),
             JobAdmin(db, settings),
         )
         return rpc.guard(api, SERVICE, ROLES, settings)

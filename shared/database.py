@@ -10,6 +10,7 @@ import psycopg
 import sqlalchemy as sa
 from psycopg.abc import PQGen
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import dict_row
 
 from shared import deadline, events
 from shared.errors import Contention, Outage, StartupError
@@ -26,12 +27,6 @@ _GRACE_SECONDS = 0.5
 # session ended for idling, and a write to what a failover has left read-only.
 _OUTAGE_STATES = ("08", "53", "57P", "58", "25P03", "25006")
 _CONTENTION_STATES = {"40P01": "deadlock", "55P03": "lock timeout", "57014": "statement timeout"}
-OUTAGES = (
-    psycopg.OperationalError,
-    psycopg.errors.IdleInTransactionSessionTimeout,
-    # After a failover, the old primary.
-    psycopg.errors.ReadOnlySqlTransaction,
-)
 
 
 def is_outage(error: BaseException) -> bool:
@@ -119,8 +114,10 @@ class Database:
         schema: str,
         pool_size: int = 0,
         *,
+        event_table: sa.Table | None = None,
         always_by_index: bool = False,
     ) -> None:
+        self._epochs = None if event_table is None else events.Epochs(event_table)
         self._always_by_index = always_by_index
         self.conninfo = conninfo(settings, schema)
         self.timeout_seconds = settings.database_timeout_seconds
@@ -147,7 +144,8 @@ class Database:
     def _open_pooled(self) -> BoundedConnection:
         connection = self.open()
         try:
-            events.enter_epoch(connection)
+            if self._epochs:
+                self._epochs.enter(connection)
             if self._always_by_index:
                 connection.execute("SET enable_seqscan = off")
         except BaseException:
@@ -161,7 +159,7 @@ class Database:
         with self._slot(), self._engine.connect() as conn:
             yield conn
 
-    def fetch(self, statement: str, parameters: Mapping[str, object]) -> list[Any]:
+    def fetch(self, statement: str, parameters: Mapping[str, object]) -> list[dict[str, Any]]:
         """The rows of one statement that commits by itself, in the driver's own syntax.
 
         For the hottest paths: it spares the work that SQLAlchemy does around each statement.
@@ -169,7 +167,8 @@ class Database:
         with self._slot(), closing(self._engine.raw_connection()) as pooled:
             try:
                 assert pooled.driver_connection
-                return list(pooled.driver_connection.execute(statement, parameters).fetchall())
+                cursor = pooled.driver_connection.cursor(row_factory=dict_row)
+                return list(cursor.execute(statement, parameters).fetchall())
             except psycopg.Error as error:
                 if is_outage(error):
                     pooled.invalidate()
@@ -187,12 +186,13 @@ class Database:
             self._slots.release()
 
     @contextmanager
-    def transaction(self) -> Iterator[sa.Connection]:
+    def transaction(self, lock_seconds: int = 0) -> Iterator[sa.Connection]:
         """Commits at the end of the block. Make no network call inside it."""
         callbacks: list[Callable[[], None]] = []
         with self.connect() as conn, conn.begin():
             conn.info["after_commit"] = callbacks
-            conn.exec_driver_sql("BEGIN")
+            limit = f"; SET LOCAL lock_timeout = '{lock_seconds}s'" if lock_seconds else ""
+            conn.exec_driver_sql(f"BEGIN{limit}")
             yield conn
         for callback in callbacks:
             callback()

@@ -1,13 +1,12 @@
 """An events table read as an audit trail or as a change feed that misses nothing.
 
 Transactions commit out of order, so the feed is ordered by transaction id and stops below the
-oldest transaction still open: nothing can appear behind a reader's cursor. Transaction ids start
-again in another cluster, so they are ordered within an epoch, and a restore into one starts the
-next epoch.
+oldest transaction still open: nothing can appear behind a reader's cursor. A restore can set the
+transaction ids back, so they are ordered within an epoch, and such a restore starts the next epoch.
 """
 
-from datetime import timedelta
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import psycopg
@@ -28,27 +27,64 @@ feed_epochs = sa.Table(
     required("cluster_id", sa.BigInteger),
 )
 
-_START_EPOCH_IF_MOVED = """
+# Clusters cloned from one image share their system identifier, but neither their start time nor
+# their transaction ids: there, a restore shows as an event from a transaction that is yet to come.
+# `tenants` hops through the feed's index from one tenant to the next.
+_START_EPOCH_IF_RESTORED = """
+    WITH RECURSIVE tenants (id) AS (
+        SELECT min(tenant_id) FROM {events}
+        UNION ALL
+        SELECT (SELECT min(tenant_id) FROM {events} WHERE tenant_id > id)
+        FROM tenants WHERE id IS NOT NULL
+    )
     INSERT INTO feed_epochs (epoch, cluster_id)
     SELECT coalesce(latest.epoch, 0) + 1, system_identifier
     FROM pg_control_system()
     LEFT JOIN (SELECT * FROM feed_epochs ORDER BY epoch DESC LIMIT 1) AS latest ON true
-    WHERE latest.cluster_id IS DISTINCT FROM system_identifier
+    WHERE CASE
+        WHEN latest.cluster_id IS DISTINCT FROM system_identifier THEN true
+        WHEN pg_postmaster_start_time() = %(checked_start)s THEN false
+        ELSE pg_snapshot_xmax(pg_current_snapshot())::text::bigint <= (
+            SELECT max(newest) FROM tenants, LATERAL (
+                SELECT max(xid) FROM {events} WHERE tenant_id = id AND epoch = latest.epoch
+            ) AS of_tenant (newest))
+    END
     ON CONFLICT DO NOTHING
+"""
+_ENTER_EPOCH = """
+    SELECT pg_postmaster_start_time(), set_config('waybill.feed_epoch', max(epoch)::text, false)
+    FROM feed_epochs
 """
 _EPOCH = "current_setting('waybill.feed_epoch')::bigint"
 _HORIZON = sa.tuple_(
     sa.literal_column(_EPOCH),
     sa.literal_column("pg_snapshot_xmin(pg_current_snapshot())::text::bigint"),
 )
+_SNAPSHOT = sa.text(f"""
+    SELECT {_EPOCH} AS epoch, pg_snapshot_xmin(now)::text::bigint AS oldest_open,
+           pg_snapshot_xmax(now)::text::bigint AS next,
+           ARRAY(SELECT pg_snapshot_xip(now)::text::bigint) AS open
+    FROM pg_current_snapshot() AS now
+""")
+_Position = tuple[TokenInt, TokenInt, UUID, TokenInt]
 
 
-def enter_epoch(connection: psycopg.Connection[Any]) -> None:
-    """Done on every new connection, since a process can outlive the cluster it started with."""
-    connection.execute(_START_EPOCH_IF_MOVED)
-    connection.execute(
-        "SELECT set_config('waybill.feed_epoch', max(epoch)::text, false) FROM feed_epochs"
-    )
+class _ReadAhead(NamedTuple):
+    """Everything up to `position` has been read, except from the transactions still `open`."""
+
+    position: _Position
+    open: list[TokenInt]
+
+
+class Epochs:
+    def __init__(self, events: sa.Table) -> None:
+        self._start_if_restored = _START_EPOCH_IF_RESTORED.format(events=events.name)
+        self._checked_start: datetime | None = None
+
+    def enter(self, connection: psycopg.Connection[Any]) -> None:
+        """Done on every new connection, since a process can outlive the cluster it started with."""
+        connection.execute(self._start_if_restored, {"checked_start": self._checked_start})
+        [(self._checked_start, _)] = connection.execute(_ENTER_EPOCH)
 
 
 def event_table(
@@ -103,7 +139,7 @@ class EventLog:
     def feed(self, conn: sa.Connection, tenant_id: str | None, page: PageRequest) -> Page[Row]:
         """The events after the cursor; of every tenant if `tenant_id` is None."""
         query = self._of(tenant_id).where(sa.tuple_(*self._position[:2]) < _HORIZON)
-        after = page.position(tuple[TokenInt, TokenInt, UUID, TokenInt])
+        after = page.position(_Position)
         if after:
             # Reading the cursor's own event again proves that history is the one it came from.
             query = query.where(sa.tuple_(*self._position) >= after)
@@ -116,6 +152,29 @@ class EventLog:
                 )
             rows = rows[1:]
         return Page(rows, page.token_for(self._position_of(rows[-1])) if rows else page.token)
+
+    def held_back(self, conn: sa.Connection, page: PageRequest) -> Page[Row]:
+        """Every tenant's events that are committed but not yet in the feed, some of them twice.
+
+        A page is short only when there are no more, and always has a `next_token`.
+        """
+        # Taken first: whatever it does not list as open has ended before the reads below.
+        snapshot = conn.execute(_SNAPSHOT).one()
+        start = (snapshot.epoch, snapshot.oldest_open, UUID(int=0), 0)
+        position, were_open = page.position(_ReadAhead) or (start, [])
+        if not start <= position < (snapshot.epoch, snapshot.next):
+            position, were_open = start, []
+        events = self._table
+        ended = sa.select(events).where(events.c.epoch == snapshot.epoch)
+        have_ended = events.c.xid.in_(set(were_open) - set(snapshot.open))
+        late = conn.execute(ended.where(have_ended)).all()
+        following = conn.execute(
+            ended.where(sa.tuple_(*self._position) > position, events.c.xid < snapshot.next)
+            .order_by(*self._position)
+            .limit(page.size)
+        ).all()
+        position = self._position_of(following[-1]) if following else position
+        return Page([*late, *following], page.token_for([position, snapshot.open]))
 
     def lag(self, conn: sa.Connection, tenant_id: str | None) -> timedelta:
         """How long the oldest committed event has been held back from the feed."""

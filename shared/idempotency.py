@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
@@ -44,6 +44,16 @@ class Operation:
         fingerprint = hashlib.sha256(canonical.encode()).digest()
         return cls(caller.tenant_id, caller.actor_id, operation_id, fingerprint)
 
+    @property
+    def lock_key(self) -> int:
+        """Of the advisory lock that whoever records this operation holds. Unlike the wait for an
+        uncommitted twin's row, the wait for this lock can be declined."""
+        name = "\0".join((self.tenant_id, self.actor_id, self.operation_id))
+        return int.from_bytes(hashlib.sha256(name.encode()).digest()[:8], signed=True)
+
+    def lock(self) -> sa.Function[Any]:
+        return sa.func.pg_advisory_xact_lock(sa.literal(self.lock_key, sa.BigInteger))
+
     def where(self) -> sa.ColumnElement[bool]:
         return sa.and_(
             operations.c.tenant_id == self.tenant_id,
@@ -79,14 +89,15 @@ def claim(
 ) -> Replay | None:
     """Record the operation in this transaction, or return its earlier record.
 
-    Call it before taking any row lock. A concurrent twin blocks on the primary key here until the
-    first commits or rolls back.
+    Call it before taking any row lock. A concurrent twin waits here until the first has ended.
     """
     if not operation.operation_id:
         return None
+    record = vars(operation) | {"resource_field": resource_field, "resource_id": str(resource_id)}
+    locked = operation.lock().alias()
     inserted = conn.execute(
         insert(operations)
-        .values(**vars(operation), resource_field=resource_field, resource_id=str(resource_id))
+        .from_select(list(record), sa.select(*map(sa.literal, record.values())).select_from(locked))
         .on_conflict_do_nothing()
         .returning(operations.c.operation_id)
     ).one_or_none()

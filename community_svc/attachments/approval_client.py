@@ -25,6 +25,8 @@ _CHANNEL_OPTIONS = [
     # Pings find a connection that has died without a word.
     ("grpc.keepalive_time_ms", 20_000),
     ("grpc.keepalive_timeout_ms", 10_000),
+    ("grpc.http2.ping_timeout_ms", 10_000),
+    ("grpc.http2.max_pings_without_data", 0),
 ]
 
 
@@ -66,6 +68,12 @@ class ApprovalClient:
         request = pb.ListMediaEventsRequest(after=after, wait=timedelta(seconds=wait))
         response: pb.ListMediaEventsResponse = self._call(
             self._stub.ListMediaEvents, request, "*", wait
+        )
+        return response
+
+    def held_back_events(self, after: str) -> pb.ListHeldBackMediaEventsResponse:
+        response: pb.ListHeldBackMediaEventsResponse = self._call(
+            self._stub.ListHeldBackMediaEvents, pb.ListHeldBackMediaEventsRequest(after=after), "*"
         )
         return response
 

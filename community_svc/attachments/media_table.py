@@ -1,20 +1,21 @@
 """The local table of media states. Whoever judges a post holds the lock on its media's row."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.states import MediaState
-from community_svc.tables import media_states
+from community_svc.tables import media_feed, media_states
 from shared.auth import Caller, Role
-from shared.database import Database
-from shared.errors import ApiError, ErrorReason, not_found
-from waybill.v1 import common_pb2, media_approval_pb2
+from shared.columns import age
+from shared.rows import Row
+
+# A worker confirms about once a second that it has read all there is.
+STALE_AFTER = timedelta(seconds=5)
 
 _FACTS = ("uploader_id", "kind", "size_bytes", "width", "height", "duration")
 _GONE = (MediaState.REJECTED, MediaState.DELETED)
@@ -50,33 +51,21 @@ class Media(NamedTuple):
         return in_library or self.uploader_id == caller.actor_id
 
 
-def state_name(state: int) -> str:
-    return str(media_approval_pb2.MediaState.Name(state)).removeprefix(MediaState.prefix())
-
-
-def as_told(source: Any, state: int, facts: Any) -> Media | None:
-    """From a Media, or a MediaEvent and its facts. None if the state is of no use to a post."""
-    if not (known_state := MediaState.__members__.get(state_name(state))):
-        return None
-    media = Media(UUID(source.media_id), source.tenant_id, source.version, known_state)
-    if not facts.kind:
-        return media
-    return media._replace(
-        uploader_id=facts.uploader_id,
-        kind=common_pb2.MediaKind.Name(facts.kind).removeprefix("MEDIA_KIND_"),
-        size_bytes=facts.size_bytes,
-        width=facts.width,
-        height=facts.height,
-        duration=facts.duration.ToTimedelta() if facts.HasField("duration") else None,
-    )
+def lag(conn: sa.Connection) -> timedelta:
+    """How old the newest change can be that the table lacks."""
+    return conn.execute(sa.select(age(media_feed.c.level_time))).scalar_one()
 
 
 def read(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
-    return {row[0]: Media._make(row) for row in conn.execute(_BY_IDS, {"ids": list(media_ids)})}
+    return _by_id(conn.execute(_BY_IDS, {"ids": list(media_ids)}))
 
 
 def lock(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
-    return {row[0]: Media._make(row) for row in conn.execute(_LOCK, {"ids": list(media_ids)})}
+    return _by_id(conn.execute(_LOCK, {"ids": list(media_ids)}))
+
+
+def _by_id(rows: Iterable[Row]) -> dict[UUID, Media]:
+    return {row.media_id: Media(**row._mapping) for row in rows}
 
 
 def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
@@ -96,28 +85,3 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
             where=(new.version > old.version) | ends,
         )
     )
-
-
-def postable(
-    db: Database, approval: ApprovalClient, caller: Caller, media_id: UUID, known: Media | None
-) -> Media:
-    """The media, if the caller may post it. Asks the approval service unless `known` says yes."""
-    if known and known.postable_by(caller):
-        return known
-    if not known or known.state is not MediaState.DELETED:
-        answer = approval.get(caller.tenant_id, media_id)
-        if told := as_told(answer, answer.state, answer):
-            # The feed brings the same news later, and then judges this media's earlier posts.
-            with db.connect() as conn:
-                remember(conn, [told])
-                known = read(conn, media_id)[media_id]
-            if known.postable_by(caller):
-                return known
-        elif answer.uploader_id == caller.actor_id:
-            raise ApiError(
-                ErrorReason.MEDIA_NOT_READY,
-                "The media has not passed inspection. Complete its upload and wait for READY; "
-                "if it is FAILED, upload another file.",
-                state=state_name(answer.state),
-            )
-    raise not_found(ErrorReason.MEDIA_NOT_FOUND)

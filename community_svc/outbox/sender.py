@@ -36,6 +36,8 @@ log = structlog.get_logger()
 _SENDS = Counter("waybill_sends", "Attempts to announce, by outcome", ["channel", "outcome"])
 _SECONDS = Histogram("waybill_send_seconds", "Time that the chat system took", ["channel"])
 
+_LOCK_SECONDS = 1
+
 # None: this is a resend, and the chat system would not recognise it as one.
 Prepared = Envelope | Refused | None
 
@@ -70,7 +72,8 @@ class Sender:
                 return []
             if rate:
                 pacing.spend(conn, self.channel.name, rate, len(due))
-            if adapter.prepares_offline:
+            # A poster is read from the object store, which is a network call too.
+            if adapter.prepares_offline and not adapter.shows_poster:
                 prepared = [(entry.post, self._prepare(entry)) for entry in due]
                 return self._begin(conn, prepared, due[0].now, clock)
             return self._reserve(conn, due)
@@ -88,7 +91,8 @@ class Sender:
         return _ended(post, outcome)
 
     def record(self, ended: Sequence[Ended]) -> None:
-        with self.db.transaction() as conn:
+        """Raises Contention rather than keep a channel waiting for someone else's lock."""
+        with self.db.transaction(lock_seconds=_LOCK_SECONDS) as conn:
             self._record(conn, ended)
 
     def _record(self, conn: sa.Connection, ended: Sequence[Ended]) -> None:

@@ -39,6 +39,8 @@ def run(options):
         worker = psutil.Process(rig.supervisor.pids()["community_worker_1"])
         worker.suspend()
         cleanup.callback(worker.resume)
+        # As the worker would keep it. With a stale table, each submit asks the approval service.
+        rig.database.execute("UPDATE community.media_feed SET level_time = now() + '1 day'")
 
         def rate(api, community_id, count, media_ids=None):
             started = load.submit(rig.address(api), members, community_id, count, media_ids)

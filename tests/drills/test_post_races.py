@@ -1,23 +1,31 @@
 """Orders of events that no outside signal can bring about, with the service in this process."""
 
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import psycopg
 import pytest
 
-from community_svc import wiring
-from community_svc.attachments import media_table
+from community_svc import ledger, wiring
 from community_svc.attachments.approval_client import CursorRefused
 from community_svc.channels import Delivered
 from shared.duties import Duties
 from shared.jobs.queue import Job
+from tests.support.approval import intercept
 from tests.support.calls import new_id
 from tests.support.community_world import World, community_settings
 from tests.support.fault_proxy import FaultProxy, Hold
 from tests.support.posting import states
 from tests.support.tencent_server import TencentServer
+from tests.support.waiting import eventually
 from waybill.v1.community_post_pb2 import BLOCK_REASON_MEDIA_REJECTED
 from waybill.v1.media_approval_pb2 import ListMediaEventsResponse
+
+PAUSE_NEW_POSTS = """
+    CREATE OR REPLACE FUNCTION pause() RETURNS trigger LANGUAGE plpgsql
+    AS 'BEGIN PERFORM pg_advisory_xact_lock_shared(7); RETURN NEW; END';
+    CREATE OR REPLACE TRIGGER pause BEFORE INSERT ON posts FOR EACH ROW EXECUTE FUNCTION pause()
+"""
 
 
 @pytest.fixture(scope="module")
@@ -65,16 +73,42 @@ def test_one_signal_tells_senders_of_many_submits_after_their_commits(world, mig
 
 
 def test_a_gate_that_opens_during_a_submit_does_not_leave_the_post_waiting(world, monkeypatch):
-    gated, postable = world.community("gated", require_approval=True), media_table.postable
-
-    def postable_as_the_gate_opens(*arguments):
-        monkeypatch.undo()
-        open_the_gate(world, gated)
-        return postable(*arguments)
-
-    monkeypatch.setattr(media_table, "postable", postable_as_the_gate_opens)
+    gated = world.community("gated", require_approval=True)
+    new_posts = world.service.submits.new_posts
+    intercept(monkeypatch, new_posts, "facts", after=lambda: open_the_gate(world, gated))
 
     assert states(world.read(world.post(community_id="gated"))) == {"VISIBLE", "QUEUED"}
+
+
+@pytest.mark.parametrize("alt_text", ["A cairn", ""], ids=["pending", "blocked"])
+def test_a_gate_does_not_open_behind_the_back_of_a_post_that_is_being_saved(world, alt_text):
+    gated = world.community("gated", require_approval=True)
+    with ThreadPoolExecutor(2) as pool:
+        with world.service.db.transaction() as conn:
+            # Stops the submit's statement after it has looked at the gate.
+            conn.exec_driver_sql(PAUSE_NEW_POSTS)
+        with world.service.db.transaction() as conn:
+            conn.exec_driver_sql("SELECT pg_advisory_xact_lock(7)")
+            submit = pool.submit(world.post, community_id="gated", alt_text=alt_text)
+            eventually(lambda: world.waiting_for_locks() == 1)
+            opening = pool.submit(open_the_gate, world, gated)
+            eventually(lambda: world.waiting_for_locks() == 2 or opening.done())
+    opening.result()
+    saved = "SELECT requires_approval FROM posts WHERE post_id = :id"
+    assert world.sql(saved, id=submit.result().post_id) == [(False,)]
+
+
+def test_opening_a_gate_releases_no_post_that_came_after_it_closed_again(world, monkeypatch):
+    gated, late = world.community("gated", require_approval=True), []
+
+    def close_it_again():
+        world.community("gated", gated.version + 1, require_approval=True)
+        late.append(world.post(community_id="gated"))
+
+    intercept(monkeypatch, ledger, "lock_chunk", before=close_it_again)
+    open_the_gate(world, gated)
+
+    assert states(world.read(*late)) == {"PENDING_APPROVAL", "NOT_APPLICABLE"}
 
 
 def test_a_post_that_was_hidden_when_the_gate_opened_does_not_wait_once_restored(world):

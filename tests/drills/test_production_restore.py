@@ -1,4 +1,4 @@
-"""The manual's own commands back up one cluster and restore it into a new one."""
+"""The manual's own commands back up one cluster and restore it into a clone of its image."""
 
 import os
 import re
@@ -18,6 +18,7 @@ from tests.support.installation import EVERYTHING, Installation, ready_to_post
 from tests.support.loopback_http import Response
 from tests.support.stack import clean_environment
 from tests.support.waiting import eventually
+from waybill.devstack.ports import Ports
 from waybill.devstack.programs import install_programs
 from waybill.devstack.provision import provision_database
 from waybill.devstack.servers import LocalPostgres
@@ -65,6 +66,27 @@ def next_xid(url):
         return connection.execute("SELECT pg_current_xact_id()::text::bigint").fetchone()[0]
 
 
+def system_identifier(url):
+    with psycopg.connect(url) as connection:
+        return connection.execute("SELECT system_identifier FROM pg_control_system()").fetchone()
+
+
+def clones(folder, *names):
+    """Clusters that share a system identifier, as those from one machine image do."""
+    ports, supervisor = Ports(any_free=True), Supervisor(folder / "image logs")
+
+    def cluster(name):
+        return LocalPostgres(install_programs(), folder / name, ports.port(name), "secret")
+
+    try:
+        cluster("image").start(supervisor)
+    finally:
+        supervisor.stop()
+    for name in names:
+        subprocess.run(["cp", "-a", folder / "image", folder / name], check=True)
+    return map(cluster, names)
+
+
 @pytest.fixture(scope="module")
 def story(servers, tmp_path_factory):
     """A backup, some more work that it misses, and then the restore."""
@@ -72,7 +94,11 @@ def story(servers, tmp_path_factory):
     with ExitStack() as cleanup:
         supervisor = Supervisor(folder / "logs")
         cleanup.callback(supervisor.stop)
-        site = cleanup.enter_context(Installation(servers.fresh(), folder))
+        old_cluster, new_cluster = clones(folder, "old", "new")
+        old_supervisor = Supervisor(folder / "old logs")
+        cleanup.callback(old_supervisor.stop)
+        old_cluster.start(old_supervisor)
+        site = cleanup.enter_context(Installation(servers.fresh(old_cluster), folder))
         old_url = site.servers.database_url
         with psycopg.connect(old_url, autocommit=True) as connection:
             # A cluster that has lived, so that a new one's transaction ids are far behind.
@@ -111,9 +137,9 @@ def story(servers, tmp_path_factory):
         ).cursor
         site.stop(*EVERYTHING)
 
-        cluster = LocalPostgres(install_programs(), folder / "new", site.ports.port("new"), "new")
-        cluster.start(supervisor)
-        new_url = cluster.ensure_database("restored")
+        new_cluster.start(supervisor)
+        new_url = new_cluster.ensure_database("restored")
+        assert system_identifier(new_url) == system_identifier(old_url)
         provision_database(new_url, list(site.servers.accounts.values()))
         run_from_manual("pg_restore", folder, new_url)
         assert next_xid(new_url) < next_xid(old_url) - 10000

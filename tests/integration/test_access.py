@@ -36,9 +36,16 @@ MAY_CALL = {
         ListPostEvents ListMediaEvents GetQueueStats ListJobs RetryJob Reconcile""",
 }
 
-every_rpc = pytest.mark.parametrize(
-    "method", [*COMMUNITY.methods, *APPROVAL.methods], ids=lambda method: method.full_name[11:]
-)
+# No token of a backend gets in here, so there is no tenant to keep apart.
+FOR_THE_SERVICE_ALONE = {"ListHeldBackMediaEvents"}
+METHODS = [*COMMUNITY.methods, *APPROVAL.methods]
+
+
+def for_each(methods):
+    return pytest.mark.parametrize("method", methods, ids=lambda method: method.full_name[11:])
+
+
+every_rpc = for_each(METHODS)
 
 
 def call(actor, method, **fields):
@@ -98,7 +105,7 @@ def test_a_bad_token_is_refused(deployment, tenant, method):
 @every_rpc
 def test_exactly_the_documented_roles_get_in(tenant, method):
     allowed = {role for role, rpcs in MAY_CALL.items() if method.name in rpcs.split()}
-    assert allowed
+    assert bool(allowed) != (method.name in FOR_THE_SERVICE_ALONE)
     request = valid_request(method, post_id=new_id(), media_id=new_id(), community_id="none")
     # A backend's key cannot grant the service role, whatever its token says.
     with refused("PERMISSION_DENIED") as error:
@@ -146,7 +153,7 @@ def victim(deployment, inbox):
     return SimpleNamespace(post=post, media=media, marks=marks, state=state, secret=secret)
 
 
-@every_rpc
+@for_each([method for method in METHODS if method.name not in FOR_THE_SERVICE_ALONE])
 def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
     # The same actor id and every role: only the tenant differs.
     stranger = tenant.actor(*ROLES, name="everyone-1")

@@ -37,24 +37,24 @@ def delivery(post):
 
 
 @contextmanager
-def running_world(servers, channel, config, **overrides):
+def running_world(servers, channel, config, tenant_id=None, **overrides):
     """`config` is a channels file that has `channel`, a name no other test uses."""
     service = wiring.Service(community_settings(servers, config=config, **overrides))
     duties = Duties()
     service.signals.start(duties)
     try:
-        yield World(service, servers.jwt_secret, channel)
+        yield World(service, servers.jwt_secret, channel, tenant_id)
     finally:
         duties.stop(5)
         service.close()
 
 
 class World:
-    def __init__(self, service, jwt_secret, channel):
+    def __init__(self, service, jwt_secret, channel, tenant_id=None):
         self.service, self.channel = service, channel
         self.sender, self.follow_ups = service.sender(channel), service.follow_ups(channel)
         self._secret, self._transport = jwt_secret, InProcess(COMMUNITY, service.servicer())
-        self.tenant = self.new_tenant()
+        self.tenant = Tenant(jwt_secret, self._transport, tenant_id=tenant_id)
         self.author, self.member = self.tenant.actor("member"), self.tenant.actor("member")
         self.moderator, self.operator = map(self.tenant.actor, ("moderator", "operator"))
         self.community("hikers")
@@ -130,6 +130,10 @@ class World:
                 conn.execute(
                     sa.update(table).where(table.c.channel == self.channel).values(earlier)
                 )
+
+    def waiting_for_locks(self):
+        ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+        return len(self.sql(f"{ours} AND wait_event_type = 'Lock'"))
 
     def sql(self, statement, **parameters):
         with self.service.db.connect() as conn:

@@ -29,7 +29,7 @@ class Servers:
     """One provisioned database and pair of buckets on the running servers."""
 
     def __init__(self, postgres, store, secret, numbers):
-        self._shared = (postgres, store, secret, numbers)
+        self._shared = (store, secret, numbers)
         number = next(numbers)
         suffix = f"-{number}" if number else ""
         self.postgres = postgres
@@ -44,9 +44,9 @@ class Servers:
         provision_database(self.database_url, list(self.accounts.values()))
         provision_storage(store, list(self.accounts.values()))
 
-    def fresh(self):
+    def fresh(self, postgres=None):
         """Another database and other buckets, provisioned and empty, on the same servers."""
-        return Servers(*self._shared)
+        return Servers(postgres or self.postgres, *self._shared)
 
     def environment(self, service):
         """The WAYBILL_* variables of "community" or "approval", without listening addresses."""

@@ -278,7 +278,7 @@ class CommunityPostServiceServicer:
     def BatchRetryAnnouncements(self, request, context):
         """Queues every matching announcement of a visible post. It takes only those whose last attempt
         started before end_time, so a call that was cut short can be repeated.
-        Roles: moderator, operator.
+        Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -82,7 +82,7 @@ class CommunityPostServiceStub:
     BatchRetryAnnouncements: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.BatchRetryAnnouncementsRequest, _community_post_pb2.BatchRetryAnnouncementsResponse]
     """Queues every matching announcement of a visible post. It takes only those whose last attempt
     started before end_time, so a call that was cut short can be repeated.
-    Roles: moderator, operator.
+    Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
     """
     RetryRetraction: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.RetryRetractionRequest, _community_post_pb2.RetryRetractionResponse]
     """Queues a FAILED retraction again. Any other is returned as it is.
@@ -267,7 +267,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _community_post_pb2.BatchRetryAnnouncementsResponse:
         """Queues every matching announcement of a visible post. It takes only those whose last attempt
         started before end_time, so a call that was cut short can be repeated.
-        Roles: moderator, operator.
+        Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
         """
 
     @_abc_1.abstractmethod

@@ -507,6 +507,22 @@ class ListMediaEventsRequest(_message.Message):
     def __init__(self, after: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., media_id: _Optional[str] = ..., page_size: _Optional[int] = ...) -> None: ...
 
 class ListMediaEventsResponse(_message.Message):
+    __slots__ = ("events", "cursor", "held_back")
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    CURSOR_FIELD_NUMBER: _ClassVar[int]
+    HELD_BACK_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[MediaEvent]
+    cursor: str
+    held_back: bool
+    def __init__(self, events: _Optional[_Iterable[_Union[MediaEvent, _Mapping]]] = ..., cursor: _Optional[str] = ..., held_back: _Optional[bool] = ...) -> None: ...
+
+class ListHeldBackMediaEventsRequest(_message.Message):
+    __slots__ = ("after",)
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    after: str
+    def __init__(self, after: _Optional[str] = ...) -> None: ...
+
+class ListHeldBackMediaEventsResponse(_message.Message):
     __slots__ = ("events", "cursor")
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]

@@ -105,6 +105,11 @@ class MediaApprovalServiceStub:
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsResponse.FromString,
                 _registered_method=True)
+        self.ListHeldBackMediaEvents = channel.unary_unary(
+                '/waybill.v1.MediaApprovalService/ListHeldBackMediaEvents',
+                request_serializer=waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsResponse.FromString,
+                _registered_method=True)
         self.GetQueueStats = channel.unary_unary(
                 '/waybill.v1.MediaApprovalService/GetQueueStats',
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetQueueStatsRequest.SerializeToString,
@@ -249,6 +254,15 @@ class MediaApprovalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListHeldBackMediaEvents(self, request, context):
+        """Reads every tenant's events that are committed but that an open transaction keeps out of the
+        feed. They come in no order, may come twice, and come again in the feed.
+        Role: service.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetQueueStats(self, request, context):
         """Reports the tenant's waiting work.
         Role: operator.
@@ -349,6 +363,11 @@ def add_MediaApprovalServiceServicer_to_server(servicer, server):
                     servicer.ListMediaEvents,
                     request_deserializer=waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsResponse.SerializeToString,
+            ),
+            'ListHeldBackMediaEvents': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListHeldBackMediaEvents,
+                    request_deserializer=waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsResponse.SerializeToString,
             ),
             'GetQueueStats': grpc.unary_unary_rpc_method_handler(
                     servicer.GetQueueStats,
@@ -728,6 +747,33 @@ class MediaApprovalService:
             '/waybill.v1.MediaApprovalService/ListMediaEvents',
             waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsRequest.SerializeToString,
             waybill_dot_v1_dot_media__approval__pb2.ListMediaEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListHeldBackMediaEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaApprovalService/ListHeldBackMediaEvents',
+            waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsRequest.SerializeToString,
+            waybill_dot_v1_dot_media__approval__pb2.ListHeldBackMediaEventsResponse.FromString,
             options,
             channel_credentials,
             insecure,

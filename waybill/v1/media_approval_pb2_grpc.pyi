@@ -83,6 +83,11 @@ class MediaApprovalServiceStub:
     Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
     Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
     """
+    ListHeldBackMediaEvents: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ListHeldBackMediaEventsRequest, _media_approval_pb2.ListHeldBackMediaEventsResponse]
+    """Reads every tenant's events that are committed but that an open transaction keeps out of the
+    feed. They come in no order, may come twice, and come again in the feed.
+    Role: service.
+    """
     GetQueueStats: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceGetQueueStatsRequest, _media_approval_pb2.MediaApprovalServiceGetQueueStatsResponse]
     """Reports the tenant's waiting work.
     Role: operator.
@@ -247,6 +252,17 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
         Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
         Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
+        """
+
+    @_abc_1.abstractmethod
+    def ListHeldBackMediaEvents(
+        self,
+        request: _media_approval_pb2.ListHeldBackMediaEventsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _media_approval_pb2.ListHeldBackMediaEventsResponse:
+        """Reads every tenant's events that are committed but that an open transaction keeps out of the
+        feed. They come in no order, may come twice, and come again in the feed.
+        Role: service.
         """
 
     @_abc_1.abstractmethod

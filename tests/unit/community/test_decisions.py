@@ -130,7 +130,8 @@ def test_one_call_retries_an_outages_backlog_and_repeating_it_is_harmless(world,
 
     assert retry(validate_only=True) == (10, 440)
     assert retry(validate_only=True, accept_duplicate_risk=False) == (10, 0)
-    assert retry(channel="another") == retry(community_id="another") == (0, 0)
+    world.community("another")
+    assert retry(community_id="another") == (0, 0)
     assert world.send() == 0
     assert retry() == (10, 440)
     assert (retry(), world.send(500), retry(), world.send()) == ((0, 0), 450, (0, 0), 0)
@@ -181,3 +182,24 @@ def test_an_unknown_on_a_channel_that_is_gone_is_not_queued_and_can_be_settled(
     assert moderator.BatchRetryAnnouncements(**batch).unknown_count == 0
     settled = moderator.ResolveAnnouncement(**attempt, resolution="RESOLUTION_ABANDON").post
     assert delivery(settled) == "ABANDONED"
+
+
+@pytest.mark.parametrize("validate_only", [False, True])
+def test_a_batch_for_a_mistyped_channel_or_community_is_refused(world, validate_only):
+    request = {"operation_id": "1", "end_time": datetime.now(UTC), "validate_only": validate_only}
+    with refused("INVALID_ARGUMENT") as error:
+        world.operator.BatchRetryAnnouncements(**request, channel="hoook")
+    assert world.channel in error.value.violations["channel"]
+    with refused("COMMUNITY_NOT_FOUND"):
+        world.operator.BatchRetryAnnouncements(**request, community_id="hiker")
+    assert not world.operator.BatchRetryAnnouncements(**request, community_id="hikers").replayed
+
+
+def test_a_batch_may_name_a_channel_that_is_gone_but_has_left_posts(make_world, receiver):
+    world = make_world()
+    receiver.script(Response(403))
+    world.post()
+    world.send()
+    operator = make_world().tenant.bearing(world.operator.token)
+    reply = operator.BatchRetryAnnouncements(channel=world.channel, end_time=datetime.now(UTC))
+    assert reply.failed_count == 1

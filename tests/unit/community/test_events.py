@@ -1,6 +1,7 @@
 from datetime import timedelta
 
 import psycopg
+import pytest
 
 from tests.support.calls import refused
 from tests.support.waiting import eventually
@@ -63,15 +64,20 @@ def test_the_feed_waits_for_a_slow_transaction_instead_of_skipping_it(world, mig
     assert [event.post_id for event in events] == [slow_post.post_id, quick_post.post_id]
 
 
-def test_after_a_move_to_a_cluster_with_lower_transaction_ids_nothing_is_skipped(make_world):
+@pytest.mark.parametrize("cloned", [False, True], ids=["new cluster", "clone of the same image"])
+def test_after_a_restore_to_lower_transaction_ids_nothing_is_skipped(make_world, cloned):
     world = make_world()
-    before = world.post()
+    before, later = world.post(), world.submission()
     # As a dump of a much older cluster would look here.
     world.sql("UPDATE post_events SET xid = xid + 1e9 WHERE post_id = :id", id=before.post_id)
-    world.sql("UPDATE feed_epochs SET cluster_id = 1")
-    world.service.db.close()
+    if not cloned:
+        world.sql("UPDATE feed_epochs SET cluster_id = 1")
+    restarted = make_world().tenant
+    world.author, world.operator = (
+        restarted.bearing(actor.token) for actor in (world.author, world.operator)
+    )
     _, cursor = follow(world, "", 1)
-    after = world.post()
+    after = world.author.SubmitPost(**later).post
     events, _ = follow(world, cursor, 1)
     assert [event.post_id for event in events] == [after.post_id]
 
@@ -83,3 +89,22 @@ def test_a_cursor_from_a_history_that_a_restore_has_undone_is_refused(world):
     world.post()
     with refused("CURSOR_LOST"):
         world.operator.ListPostEvents(after=cursor)
+
+
+def test_a_new_process_on_the_same_history_starts_no_epoch(make_world):
+    world = make_world()
+    world.post()
+    epochs = world.sql("TABLE feed_epochs")
+    assert make_world().sql("TABLE feed_epochs") == epochs
+
+
+def test_values_of_a_later_release_do_not_stop_the_feed_and_show_nothing(world):
+    post = world.post(alt_text="")
+    world.sql("UPDATE post_events SET type = 'PINNED' WHERE post_id = :id", id=post.post_id)
+    later = "UPDATE posts SET content_state = 'SCHEDULED', block_reason = NULL WHERE post_id = :id"
+    world.sql(later, id=post.post_id)
+    (event,), _ = follow(world, "", 1)
+    assert event.type == pb.POST_EVENT_TYPE_UNSPECIFIED
+    assert world.read(post).content_state == pb.CONTENT_STATE_UNSPECIFIED
+    with refused("POST_NOT_FOUND"):
+        world.member.GetPost(post_id=post.post_id)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -46,6 +47,7 @@ def test_a_permanent_refusal_leaves_the_post_visible_until_someone_retries(world
     assert (content(failed), delivery(failed)) == ("VISIBLE", "FAILED")
     assert failed.announcement.reason == pb.DELIVERY_REASON_REFUSED
     assert failed.receipt.next_action == pb.NEXT_ACTION_RETRY_ANNOUNCEMENT
+    assert "The chat refused its announcement" in failed.receipt.message
     world.pass_time(86400)
     assert world.send() == 0
     world.author.RetryAnnouncement(post_id=post.post_id)
@@ -258,3 +260,31 @@ def test_statistics_count_unsettled_announcements_by_channel_and_state(world, re
     }
     assert all(entry.oldest_age.seconds >= 100 for entry in stats.deliveries)
     assert {job.kind: job.queued for job in stats.jobs}["copy_poster"] == 5
+
+
+def test_an_announcement_is_called_late_only_while_it_will_be_tried_again(make_world, receiver):
+    world = make_world(max_send_tries=2)
+    receiver.close()
+    post, receipts = world.post(), []
+    for _ in range(2):
+        world.pass_time(3600)
+        world.send()
+        receipts.append(world.read(post).receipt.message.removeprefix("Your post is saved. "))
+    assert receipts == [
+        "Its announcement is late.",
+        "The chat could not be reached, and it will not be announced unless someone retries.",
+    ]
+
+
+def test_a_poster_is_read_outside_any_transaction(world, monkeypatch):
+    post, open_transactions = world.post(), []
+    world.sql("UPDATE media_states SET poster_key = 'key' WHERE media_id = :id", id=post.media_id)
+    monkeypatch.setattr(type(world.sender.channel.adapter), "shows_poster", True)
+
+    def read_poster(_key):
+        ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
+        open_transactions.append(world.sql(f"{ours} AND state = 'idle in transaction'"))
+
+    world.sender = replace(world.sender, read_poster=read_poster)
+    world.send()
+    assert (open_transactions, delivery(world.read(post))) == ([[]], "SENT")

@@ -8,30 +8,28 @@ import grpc
 import pytest
 
 from community_svc.attachments.copies import COPY_JOBS
+from shared import idempotency
+from tests.support.approval import intercept
 from tests.support.calls import new_id, refused
 from tests.support.community_world import content, delivery
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
 
 
-def waiting_for_locks(world):
-    ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
-    return len(world.sql(f"{ours} AND wait_event_type = 'Lock'"))
-
-
 @contextmanager
 def in_one_batch(world, requests, authors=()):
-    """The calls, which gathered behind a submit that was held up."""
+    """The calls, whose saves gathered behind a submit that was held up."""
+    saves = world.service.submits.new_posts._saves
     with ThreadPoolExecutor(len(requests) + 1) as pool:
         with world.service.db.transaction() as conn:
-            conn.exec_driver_sql("LOCK post_events")
+            conn.exec_driver_sql("LOCK post_events IN SHARE MODE")
             pool.submit(world.post)
-            eventually(lambda: waiting_for_locks(world) == 1)
+            eventually(lambda: world.waiting_for_locks() == 1)
             calls = [
                 pool.submit(author.SubmitPost, **request)
                 for author, request in zip_longest(authors, requests, fillvalue=world.author)
             ]
-            eventually(lambda: len(world.service.submits._together._next) == len(calls))
+            eventually(lambda: len(saves._next) == sum(not call.done() for call in calls))
         yield calls
 
 
@@ -60,9 +58,9 @@ def test_a_retry_that_arrives_before_the_first_has_committed_gets_the_same_post(
     callers = (world.author, second_api.tenant.bearing(world.author.token))
     with ThreadPoolExecutor(2) as pool:
         with world.service.db.transaction() as conn:
-            conn.exec_driver_sql("LOCK post_events")
+            conn.exec_driver_sql("LOCK post_events IN SHARE MODE")
             calls = [pool.submit(author.SubmitPost, **request) for author in callers]
-            eventually(lambda: waiting_for_locks(world) == 2)
+            eventually(lambda: world.waiting_for_locks() == 2)
         first, second = (call.result() for call in calls)
     assert first.post.post_id == second.post.post_id
     assert first.replayed != second.replayed
@@ -108,9 +106,29 @@ def test_a_batch_does_not_wait_for_media_that_is_being_changed(world):
         conn.exec_driver_sql(reject, (held_up["media_id"],))
         with in_one_batch(world, [held_up, free]) as (held_up_call, free_call):
             assert content(free_call.result().post) == "VISIBLE"
-            eventually(lambda: waiting_for_locks(world) == 1)
+            eventually(lambda: world.waiting_for_locks() == 1)
             conn.commit()
             assert held_up_call.result().post.block_reason == pb.BLOCK_REASON_MEDIA_REJECTED
+
+
+def test_an_edit_and_a_submit_under_one_operation_id_neither_deadlock_nor_delay_others(
+    world, monkeypatch
+):
+    post, other = world.post(), world.submission()
+    twin = world.submission(operation_id="both", media_id=post.media_id)
+    edit = {"operation_id": "both", "post_id": post.post_id, "expected_version": 1, "text": "x"}
+    with ThreadPoolExecutor(1) as pool:
+        calls = []
+
+        def submit_while_the_edit_holds_the_id():
+            calls.append(pool.submit(world.author.SubmitPost, **twin))
+            eventually(lambda: world.waiting_for_locks() == 1)
+            assert content(world.author.SubmitPost(**other, timeout=5).post) == "VISIBLE"
+
+        intercept(monkeypatch, idempotency, "claim", after=submit_while_the_edit_holds_the_id)
+        assert world.author.EditPost(**edit).post.text == "x"
+        with refused("OPERATION_ID_REUSED"):
+            calls[0].result()
 
 
 @pytest.mark.parametrize(

@@ -55,6 +55,7 @@ _json = st.recursive(_numbers | texts | st.just("\ud800"), st.lists, max_leaves=
 _FEED = _counts | st.tuples(_counts, _counts, _uuids, _counts)
 _POSITIONS = {
     "ListCommunities": st.tuples(_times, texts),
+    "ListHeldBackMediaEvents": st.tuples(_FEED, st.lists(_counts, max_size=3)),
     "ListMediaEvents": _FEED,
     "ListPostEvents": _FEED,
     "Reconcile": st.tuples(_areas, texts),

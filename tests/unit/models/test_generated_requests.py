@@ -19,7 +19,7 @@ from hypothesis import strategies as st
 from community_svc import wiring
 from shared.auth import Caller, Role
 from shared.fields import Fields
-from shared.paging import PageRequest
+from shared.paging import PageRequest, scope_of
 from tests.support.approval import PHOTO, delete
 from tests.support.calls import APPROVAL, COMMUNITY, Refusal, new_id
 from tests.support.deployment import Deployment, review, send_file
@@ -131,6 +131,8 @@ class Scene:
         return {n: v for n, v in usual.items() if n in names} | particular.get(method.name, dict)()
 
     def scope_of(self, request, token_field):
+        if not hasattr(request, "page_size"):
+            return scope_of(request.DESCRIPTOR.name)
         caller = Caller(self.tenant.id, self.actor.id, frozenset())
         return Fields(request, self.desk.settings).page(caller, token_field).scope
 
@@ -151,7 +153,8 @@ def outcome_of(call, request):
 @pytest.mark.parametrize("method", METHODS, ids=lambda m: m.full_name.removeprefix("waybill.v1."))
 def test_no_request_is_an_internal_error_or_refused_without_a_reason(running, effort, method):
     scene, outcomes = Scene(*running), Counter()
-    call = getattr(scene.actor.at(method.containing_service), method.name)
+    actor = scene.desk.service if method.name == "ListHeldBackMediaEvents" else scene.actor
+    call = getattr(actor.at(method.containing_service), method.name)
     fields = dict(odd_values.leaves(method.input_type))
     token_field = next((name for name in ("page_token", "after") if (name,) in fields), None)
     paths = st.lists(st.sampled_from(list(fields)), max_size=2) if fields else st.just([])

@@ -80,15 +80,15 @@ def test_a_primary_that_has_become_read_only_is_an_outage_and_is_left(db):
 def test_a_single_statement_meets_the_same_outages_and_leaves_their_connections(db, proxy):
     def fetch(seconds=60):
         with deadline.within(seconds):
-            return db.fetch(f"{WRITE} RETURNING true", {})
+            return db.fetch(f"{WRITE} RETURNING true AS done", {})
 
     db.fetch("SELECT set_config('default_transaction_read_only', 'on', false)", {})
     with pytest.raises(Outage):
         fetch()
-    assert fetch() == [(True,)]
+    assert fetch() == [{"done": True}]
     with proxy.silent(), pytest.raises(Outage):
         fetch(seconds=0.3)
-    assert fetch() == [(True,)]
+    assert fetch() == [{"done": True}]
 
 
 def test_a_statement_timeout_is_contention_and_no_outage(migrated):

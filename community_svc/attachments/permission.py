@@ -1,0 +1,65 @@
+"""Whether a member may post a media: by the local table if that is current, else by asking."""
+
+import math
+import time
+from datetime import timedelta
+from uuid import UUID
+
+from community_svc.attachments import media_table, news
+from community_svc.attachments.approval_client import ApprovalClient
+from community_svc.attachments.media_table import STALE_AFTER, Media
+from community_svc.states import MediaState
+from shared import deadline
+from shared.auth import Caller
+from shared.database import Database
+from shared.errors import ApiError, ErrorReason, Outage, not_found
+
+# A service that hangs costs a post this long, and is then left alone for a while.
+_CONFIRM_SECONDS = 2
+_PAUSE_SECONDS = 2
+
+
+class MediaPermission:
+    def __init__(self, db: Database, approval: ApprovalClient) -> None:
+        self._db = db
+        self._approval = approval
+        self._last_outage = -math.inf
+
+    def require(self, caller: Caller, media_id: UUID, known: Media | None, lag: timedelta) -> Media:
+        """Takes the table's row and `media_table.lag`. May make a network call."""
+        if known and known.postable_by(caller):
+            return known if lag < STALE_AFTER else self._confirm(caller, known)
+        if known and known.state is MediaState.DELETED:
+            raise not_found(ErrorReason.MEDIA_NOT_FOUND)
+        return self._ask(caller, media_id, deadline.remaining())
+
+    def _confirm(self, caller: Caller, known: Media) -> Media:
+        """Posting goes on while the approval service is down, when it takes nothing down either."""
+        if time.monotonic() - self._last_outage < _PAUSE_SECONDS:
+            return known
+        try:
+            return self._ask(
+                caller, known.media_id, min(_CONFIRM_SECONDS, deadline.remaining() / 2)
+            )
+        except Outage:
+            self._last_outage = time.monotonic()
+            return known
+
+    def _ask(self, caller: Caller, media_id: UUID, seconds: float) -> Media:
+        with deadline.within(seconds):
+            answer = self._approval.get(caller.tenant_id, media_id)
+        if told := news.as_told(answer, answer.state, answer):
+            # The feed brings the same news later, and then judges this media's earlier posts.
+            with self._db.connect() as conn:
+                media_table.remember(conn, [told])
+                known = media_table.read(conn, media_id)[media_id]
+            if known.postable_by(caller):
+                return known
+        if answer.uploader_id == caller.actor_id and not (told and told.kind):
+            raise ApiError(
+                ErrorReason.MEDIA_NOT_READY,
+                "The media has not passed inspection. Complete its upload and wait for READY; "
+                "if it is FAILED, upload another file.",
+                state=news.state_name(answer.state),
+            )
+        raise not_found(ErrorReason.MEDIA_NOT_FOUND)

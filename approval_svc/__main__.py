@@ -1,6 +1,6 @@
 from approval_svc import wiring
 from approval_svc.settings import Settings
-from shared.commands import main
+from shared.process.commands import main
 
 if __name__ == "__main__":
     main("approval_svc", Settings, serve=wiring.serve, work=wiring.work, migrate=wiring.migrate)

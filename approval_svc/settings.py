@@ -2,8 +2,8 @@
 
 from pydantic import Field, PositiveInt, SecretStr
 
-from approval_svc.media import Limits
-from shared.settings import Address, LinkSeconds, Seconds, ServiceSettings
+from approval_svc.decoding import Limits
+from shared.process.settings import Address, LinkSeconds, Seconds, ServiceSettings
 
 MIB = 2**20
 _DAY = 24 * 3600

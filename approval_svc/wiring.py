@@ -6,29 +6,30 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from approval_svc import stats
-from approval_svc.api import ROLES, SERVICE, MediaApprovalApi
-from approval_svc.jobs import INSPECT, PREVIEW, MediaJobs
-from approval_svc.ledger import Ledger
-from approval_svc.links import Links
-from approval_svc.reconcile import Reconciler
-from approval_svc.renditions import Renditions
-from approval_svc.retention import Retention
-from approval_svc.review import Review
+from approval_svc.api.service import ROLES, SERVICE, MediaApprovalApi
+from approval_svc.bucket.links import Links
+from approval_svc.bucket.store import MediaStore
+from approval_svc.custody.reconcile import Reconciler
+from approval_svc.custody.retention import Retention
+from approval_svc.db.counters import Tallies
+from approval_svc.db.media_rows import Ledger
+from approval_svc.db.tables import SCHEMA, media_events
+from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
+from approval_svc.library import stats
+from approval_svc.library.renditions import Renditions
 from approval_svc.settings import Settings
-from approval_svc.store import MediaStore
-from approval_svc.tables import SCHEMA, media_events
-from approval_svc.tallies import Tallies
-from approval_svc.uploads import Uploads
-from shared import gauges, migrations
-from shared.database import Database
-from shared.duties import Duties
+from approval_svc.workflow.review import Review
+from approval_svc.workflow.uploads import Uploads
+from shared import migrations
+from shared.db import gauges
+from shared.db.connections import Database
+from shared.db.wakeups import Signals
 from shared.errors import Transient
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
-from shared.rpc import guard
-from shared.server import serving
-from shared.signals import Signals
+from shared.process.background import Duties
+from shared.rpc.guard import guard
+from shared.rpc.server import serving
 from waybill.v1.media_approval_pb2_grpc import add_MediaApprovalServiceServicer_to_server
 
 MIGRATIONS = Path(__file__).with_name("migrations")

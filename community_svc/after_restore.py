@@ -13,15 +13,15 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc import ledger
-from community_svc.attachments import media_table
 from community_svc.channels import Envelope, Refused, Uncertain
-from community_svc.ledger import Change
-from community_svc.outbox import attempt_log, rules
+from community_svc.db import media_table, post_rows
+from community_svc.db.post_rows import Change
+from community_svc.db.tables import SCHEMA, communities, posts
+from community_svc.domain import delivery
+from community_svc.domain.states import DeliveryReason, DeliveryState, Post, PostEventType
+from community_svc.outbox import attempt_log
 from community_svc.outbox.sender import announcement_of
 from community_svc.settings import Settings
-from community_svc.states import DeliveryReason, DeliveryState, Post, PostEventType
-from community_svc.tables import SCHEMA, communities, posts
 from community_svc.wiring import MIGRATIONS, Service
 from shared import migrations
 
@@ -56,20 +56,20 @@ def _find_waiting(service: Service) -> Sequence[UUID]:
 def _cast_doubt(service: Service, post_id: UUID) -> str | None:
     """Record an attempt without a result. Returns what prevented that, if anything did."""
     with service.db.connect() as conn:
-        stored = ledger.read(conn, post_id)
+        stored = post_rows.read(conn, post_id)
     assert stored
     post, envelope = (stored, None) if stored.doubt_since else _prepare(service, stored)
     if isinstance(envelope, Refused):
         return f"on channel {post.channel}: {envelope.detail}"
     policy = service.policies[post.channel]
     with service.db.transaction() as conn:
-        (locked,), now = ledger.lock(conn, post_id)
+        (locked,), now = post_rows.lock(conn, post_id)
         if locked != stored:
             return "changed meanwhile: stop the community service, and run this again"
-        sending = rules.start(post, envelope, now, policy)
+        sending = delivery.start(post, envelope, now, policy)
         # It can have left at any time since it began to wait, which is how far look-ups go back.
         doubted = sending._replace(doubt_since=post.doubt_since or post.delivery_time)
-        unknown = rules.uncertain(doubted, DeliveryReason.NO_CONFIRMATION, now, policy)
+        unknown = delivery.uncertain(doubted, DeliveryReason.NO_CONFIRMATION, now, policy)
         # What was really sent may have had another key, so no dedupe window makes a resend safe.
         unknown = unknown._replace(next_attempt_time=None)
         attempt_log.start(conn, [(post, sending)])
@@ -93,7 +93,7 @@ def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
             )
         ).one()
         poster_key = media_table.read(conn, post.media_id)[post.media_id].poster_key
-    post = rules.redirect(post, community.channel, community.destination)
+    post = delivery.redirect(post, community.channel, community.destination)
     if not (channel := service.channels.get(post.channel)):
         return post, Refused("it is not in WAYBILL_CONFIG", retryable=False)
     poster = None

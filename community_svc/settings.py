@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import PositiveInt, model_validator
 
-from shared.settings import Address, Seconds, ServiceSettings
+from shared.process.settings import Address, Seconds, ServiceSettings
 
 
 class Settings(ServiceSettings):

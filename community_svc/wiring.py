@@ -7,36 +7,39 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from community_svc import ledger, stats
-from community_svc.announcements import Announcements
-from community_svc.api import ROLES, SERVICE, CommunityApi
+from community_svc.api.service import ROLES, SERVICE, CommunityApi
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.follower import Follower
 from community_svc.attachments.permission import MediaPermission
-from community_svc.changes import Changes
 from community_svc.channels import ConfigError, load_channels
-from community_svc.communities import APPLY_TERMS, Communities
-from community_svc.edits import Edits
-from community_svc.moderation import Moderation
-from community_svc.new_posts import NewPosts
+from community_svc.db import post_rows
+from community_svc.db.changes import Changes
+from community_svc.db.tables import SCHEMA, post_events
+from community_svc.outbox.decisions import Announcements
 from community_svc.outbox.follow_ups import FollowUps
-from community_svc.outbox.lane import Lane
 from community_svc.outbox.policies import Policies
 from community_svc.outbox.recovery import recover_lapsed
+from community_svc.outbox.send_loop import Lane
 from community_svc.outbox.sender import Sender
-from community_svc.posts import Posts
+from community_svc.posts import stats
+from community_svc.posts.communities import APPLY_TERMS, Communities
+from community_svc.posts.edit import Edits
+from community_svc.posts.moderation import Moderation
+from community_svc.posts.new_posts import NewPosts
+from community_svc.posts.read import Posts
+from community_svc.posts.submit import Submits
 from community_svc.settings import Settings
-from community_svc.submits import Submits
-from community_svc.tables import SCHEMA, post_events
-from shared import gauges, migrations, rpc
-from shared.database import Database
-from shared.duties import Duties
+from shared import migrations
+from shared.db import gauges
+from shared.db.connections import Database
+from shared.db.wakeups import Signals
 from shared.errors import StartupError
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
-from shared.server import serving
-from shared.signals import Signals
+from shared.process.background import Duties
+from shared.rpc import guard
+from shared.rpc.server import serving
 from shared.storage import Bucket, Signer
 from waybill.v1.community_post_pb2_grpc import add_CommunityPostServiceServicer_to_server
 
@@ -59,7 +62,7 @@ class Service:
         self.signals = signals = Signals(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)
-        self.ledger = ledger.Ledger(signals, self.policies)
+        self.ledger = post_rows.Ledger(signals, self.policies)
         self.copies = Copies(db, signals, self.approval, Bucket(settings))
         self.communities = Communities(db, self.ledger, self.channels)
         self.permission = MediaPermission(db, self.approval)
@@ -81,7 +84,7 @@ class Service:
             Announcements(db, changes, self.ledger, self.communities),
             JobAdmin(db, settings),
         )
-        return rpc.guard(api, SERVICE, ROLES, settings)
+        return guard.guard(api, SERVICE, ROLES, settings)
 
     def sender(self, name: str) -> Sender:
         channel, policy = self.channels[name], self.policies[name]
@@ -130,7 +133,7 @@ def work(settings: Settings) -> Iterator[None]:
             follow_ups = service.follow_ups(name)
             for duty, run_once in (("look", follow_ups.look_up), ("retract", follow_ups.retract)):
                 wake = threading.Event()
-                stack.enter_context(signals.subscribe(ledger.signal_of(duty, name), wake))
+                stack.enter_context(signals.subscribe(post_rows.signal_of(duty, name), wake))
                 duties.repeat(f"{duty} {name}", run_once, poll, wake)
         duties.repeat("recover leases", service.recover_lapsed, poll)
         duties.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)

@@ -8,9 +8,9 @@ from typing import Any, Self
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from shared.auth import Caller
-from shared.columns import NAMING, required, time_now
+from shared.db.columns import NAMING, required, time_now
 from shared.errors import ApiError, ErrorReason
+from shared.rpc.identity import Caller
 
 # Each service has this table in its own schema.
 operations = sa.Table(

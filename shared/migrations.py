@@ -18,9 +18,9 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from procrastinate.schema import SchemaManager
 
-from shared.database import conninfo, is_outage
+from shared.db.connections import conninfo, is_outage
 from shared.errors import StartupError
-from shared.settings import ServiceSettings
+from shared.process.settings import ServiceSettings
 
 # DDL that waits for a lock makes every query wait behind it. Autovacuum yields only after 1 s.
 LOCK_TIMEOUT = "1500ms"

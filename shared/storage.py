@@ -14,10 +14,10 @@ from minio import Minio
 from minio.error import MinioException, S3Error
 from pydantic import SecretStr
 
-from shared import deadline
 from shared.errors import Outage
-from shared.logs import fault_name
-from shared.settings import ServiceSettings
+from shared.process import deadline
+from shared.process.logs import fault_name
+from shared.process.settings import ServiceSettings
 from waybill.v1 import common_pb2
 
 log = structlog.get_logger()

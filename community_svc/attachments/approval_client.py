@@ -10,10 +10,10 @@ from google.rpc import error_details_pb2
 from grpc_status import rpc_status
 
 from community_svc.settings import Settings
-from shared import deadline, tracing
-from shared.auth import mint_service_token
 from shared.errors import ErrorReason, Outage, StartupError, not_found
-from shared.server import read_pem
+from shared.process import deadline, tracing
+from shared.rpc.identity import mint_service_token
+from shared.rpc.server import read_pem
 from waybill.v1 import media_approval_pb2 as pb
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
 

@@ -17,19 +17,18 @@ from minio.error import S3Error
 from sqlalchemy.dialects.postgresql import insert
 from uuid_utils.compat import uuid7
 
-from community_svc import ledger
-from community_svc.attachments import media_table
 from community_svc.attachments.approval_client import ApprovalClient
-from community_svc.attachments.media_table import Media
 from community_svc.channels import Poster
-from community_svc.tables import copies, media_states, posts
-from shared import deadline
-from shared.database import Database
+from community_svc.db import media_table, post_rows
+from community_svc.db.media_table import Media
+from community_svc.db.tables import copies, media_states, posts
+from shared.db.connections import Database
+from shared.db.wakeups import Signals
 from shared.errors import ApiError, ErrorReason, Outage
 from shared.jobs import queue
 from shared.jobs.queue import Job, JobKind
 from shared.jobs.runner import GiveUp, TryLater
-from shared.signals import Signals
+from shared.process import deadline
 from shared.storage import Bucket, tenant_folder
 from waybill.v1 import media_approval_pb2
 
@@ -174,7 +173,7 @@ class Copies:
                 )
                 waiting = sa.select(posts.c.channel).where(posts.c.media_id == media.media_id)
                 for channel in conn.scalars(waiting.distinct()):
-                    self.signals.send_after_commit(conn, ledger.signal_of("send", channel))
+                    self.signals.send_after_commit(conn, post_rows.signal_of("send", channel))
                 return
             retired = {**written, "retired": True, "sweep_time": sa.func.now()}
             conn.execute(

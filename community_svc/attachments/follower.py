@@ -10,17 +10,17 @@ from uuid import UUID
 import sqlalchemy as sa
 import structlog
 
-from community_svc import ledger
-from community_svc.attachments import media_table, news
+from community_svc.attachments import news
 from community_svc.attachments.approval_client import ApprovalClient, CursorRefused
 from community_svc.attachments.copies import Copies
-from community_svc.attachments.media_table import Media
-from community_svc.ledger import Change, Ledger
-from community_svc.outbox import rules
-from community_svc.states import ContentState, MediaState, PostEventType, judge, next_version
-from community_svc.tables import media_feed, posts
-from shared.database import Database
-from shared.fields import DEFAULT_PAGE_SIZE
+from community_svc.db import media_table, post_rows
+from community_svc.db.media_table import Media
+from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.tables import media_feed, posts
+from community_svc.domain import delivery
+from community_svc.domain.states import ContentState, MediaState, PostEventType, judge, next_version
+from shared.db.connections import Database
+from shared.rpc.fields import DEFAULT_PAGE_SIZE
 from waybill.v1.media_approval_pb2 import MediaEvent
 
 log = structlog.get_logger()
@@ -84,15 +84,15 @@ class Follower:
         """One short transaction, however many posts a media has. Returns where to go on."""
         with self.db.transaction() as conn:
             media = media_table.lock(conn, *media_ids)
-            chunk = ledger.lock_chunk(conn, _may_change(media.values()), after)
+            chunk = post_rows.lock_chunk(conn, _may_change(media.values()), after)
             if not chunk:
                 self.copies.order_or_retire(conn, *(each for each in media.values() if each.gone))
                 return None
-            now, changes = ledger.now(conn), []
+            now, changes = post_rows.now(conn), []
             for old in chunk:
                 assert old.media_id
                 if (new := judge(old, media[old.media_id].state)) != old:
-                    new = rules.follow_content(next_version(new, now), now)
+                    new = delivery.follow_content(next_version(new, now), now)
                     changes.append(Change(old, new, PostEventType.MEDIA_CHANGED))
             self.ledger.save(conn, *changes)
         return chunk[-1].post_id

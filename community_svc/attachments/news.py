@@ -5,8 +5,8 @@ from uuid import UUID
 
 from google.protobuf.descriptor import EnumDescriptor
 
-from community_svc.attachments.media_table import Media
-from community_svc.states import MediaState
+from community_svc.db.media_table import Media
+from community_svc.domain.states import MediaState
 from shared.enums import UNKNOWN_NAME
 from waybill.v1 import common_pb2, media_approval_pb2
 

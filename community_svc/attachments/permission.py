@@ -5,14 +5,15 @@ import time
 from datetime import timedelta
 from uuid import UUID
 
-from community_svc.attachments import media_table, news
+from community_svc.attachments import news
 from community_svc.attachments.approval_client import ApprovalClient
-from community_svc.attachments.media_table import STALE_AFTER, Media
-from community_svc.states import MediaState
-from shared import deadline
-from shared.auth import Caller
-from shared.database import Database
+from community_svc.db import media_table
+from community_svc.db.media_table import STALE_AFTER, Media
+from community_svc.domain.states import MediaState
+from shared.db.connections import Database
 from shared.errors import ApiError, ErrorReason, Outage, not_found
+from shared.process import deadline
+from shared.rpc.identity import Caller
 
 # A service that hangs costs a post this long, and is then left alone for a while.
 _CONFIRM_SECONDS = 2

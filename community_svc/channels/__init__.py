@@ -1,6 +1,7 @@
 """Chat adapters and their configuration. They know no database and decide nothing about posts."""
 
-from community_svc.channels.base import (
+from community_svc.channels.config import ConfigError, ConfiguredChannel, load_channels
+from community_svc.channels.contract import (
     Announcement,
     Channel,
     Delivered,
@@ -11,7 +12,6 @@ from community_svc.channels.base import (
     Refused,
     Uncertain,
 )
-from community_svc.channels.config import ConfigError, ConfiguredChannel, load_channels
 
 __all__ = [
     "Announcement",

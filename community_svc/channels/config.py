@@ -9,8 +9,8 @@ from typing import Any
 import structlog
 from pydantic import SecretStr, ValidationError
 
-from community_svc.channels import matrix, tencent, webhook
-from community_svc.channels.base import Channel
+from community_svc.channels.adapters import matrix, tencent, webhook
+from community_svc.channels.contract import Channel
 from community_svc.channels.settings import ChannelSettings
 
 log = structlog.get_logger()

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
-from community_svc.channels.base import Channel
+from community_svc.channels.contract import Channel
 
 
 def _check_url(url: SecretStr) -> SecretStr:

@@ -7,10 +7,10 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from community_svc.channels import Delivered, Outcome, Refused, Uncertain
-from community_svc.ledger import as_json
-from community_svc.outbox import rules
-from community_svc.states import AttemptOutcome, Post
-from community_svc.tables import attempts
+from community_svc.db.post_rows import as_json
+from community_svc.db.tables import attempts
+from community_svc.domain import delivery
+from community_svc.domain.states import AttemptOutcome, Post
 
 OUTCOMES = {
     Delivered: AttemptOutcome.DELIVERED,
@@ -46,7 +46,7 @@ def start(conn: sa.Connection, started: Sequence[tuple[Post, Post]]) -> None:
         {
             "post_id": new.post_id,
             "attempt": new.attempts,
-            "cause": rules.cause_of_next_attempt(old),
+            "cause": delivery.cause_of_next_attempt(old),
             "risk_accepted_by": old.risk_accepted_by,
             "channel": new.channel,
             "destination": new.destination,

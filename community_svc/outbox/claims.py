@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from community_svc import ledger
-from community_svc.states import Post
-from community_svc.tables import posts
+from community_svc.db import post_rows
+from community_svc.db.tables import posts
+from community_svc.domain.states import Post
 
 
 class Due(NamedTuple):
@@ -66,4 +66,4 @@ _LOCK_DUE = sa.text(f"""
 def lock_due(conn: sa.Connection, channel: str, slots: int, needs_poster: bool) -> list[Due]:
     parameters = {"channel": channel, "slots": slots, "needs_poster": needs_poster}
     rows = conn.execute(_LOCK_DUE, parameters)
-    return [Due(ledger.post_of(row), *row[len(Post._fields) :]) for row in rows]
+    return [Due(post_rows.post_of(row), *row[len(Post._fields) :]) for row in rows]

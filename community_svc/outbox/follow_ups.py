@@ -12,15 +12,16 @@ import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter
 
-from community_svc import ledger
 from community_svc.channels import ConfiguredChannel, Delivered, Outcome, Refused
-from community_svc.ledger import Change, Ledger
-from community_svc.outbox import attempt_log, pacing, rules
-from community_svc.outbox.rules import Policy
-from community_svc.states import DeliveryState, Post, PostEventType, RetractionState
-from community_svc.tables import destination_pauses, posts, retractions
-from shared.database import Database
-from shared.rows import Row
+from community_svc.db import post_rows
+from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.tables import destination_pauses, posts, retractions
+from community_svc.domain import delivery
+from community_svc.domain.delivery import Policy
+from community_svc.domain.states import DeliveryState, Post, PostEventType, RetractionState
+from community_svc.outbox import attempt_log, pacing
+from shared.db.connections import Database
+from shared.db.rows import Row
 
 log = structlog.get_logger()
 
@@ -83,23 +84,25 @@ class FollowUps:
             return len(list(pool.map(follow_up, rows)))
 
     def _look_up(self, row: Row) -> None:
-        asked = ledger.post_of(row)
+        asked = post_rows.post_of(row)
         assert asked.doubt_since
-        result = self.channel.adapter.look_up(rules.label_of(asked), asked.doubt_since)
+        result = self.channel.adapter.look_up(delivery.label_of(asked), asked.doubt_since)
         _LOOK_UPS.labels(self.channel.name, isinstance(result, Delivered)).inc()
         with self.db.transaction() as conn:
-            (post,), now = ledger.lock(conn, asked.post_id)
+            (post,), now = post_rows.lock(conn, asked.post_id)
             if isinstance(result, Delivered):
                 attempt_log.found(conn, asked, result.message_id)
-                sent = rules.delivered(post, result.message_id, now)
+                sent = delivery.delivered(post, result.message_id, now)
                 self.ledger.save(conn, Change(post, sent, PostEventType.MESSAGE_FOUND))
             elif post.delivery_state is not DeliveryState.SENT:
                 attempt_log.not_found(conn, asked, result.detail)
-                self.ledger.save(conn, Change(post, rules.not_found(post, now, self.policy), None))
+                self.ledger.save(
+                    conn, Change(post, delivery.not_found(post, now, self.policy), None)
+                )
 
     def _retract(self, retraction: Row) -> None:
         with self.db.connect() as conn:
-            post = ledger.read(conn, retraction.post_id)
+            post = post_rows.read(conn, retraction.post_id)
         assert post
         outcome = self._take_back(post, retraction.message_id or None)
         refusal = outcome if isinstance(outcome, Refused) else None
@@ -116,7 +119,7 @@ class FollowUps:
         ids = {"tenant_id": post.tenant_id, "post_id": post.post_id, "channel": post.channel}
         log.info("retraction tried", **ids, state=state, detail=getattr(outcome, "detail", None))
         with self.db.transaction() as conn:
-            (post,), now = ledger.lock(conn, post.post_id)
+            (post,), now = post_rows.lock(conn, post.post_id)
             changed = conn.execute(
                 sa.update(retractions)
                 .where(retractions.c.post_id == post.post_id)
@@ -130,7 +133,7 @@ class FollowUps:
                 pacing.pause(conn, post.channel, {post.destination: now + delay})
 
     def _take_back(self, post: Post, message_id: str | None) -> Outcome:
-        adapter, label = self.channel.adapter, rules.label_of(post)
+        adapter, label = self.channel.adapter, delivery.label_of(post)
         if not message_id and adapter.can_look_up:
             # A person saw the message but gave no id for it.
             found = adapter.look_up(label, post.create_time)

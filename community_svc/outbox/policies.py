@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from community_svc.channels import ConfiguredChannel
-from community_svc.outbox.rules import Policy
+from community_svc.domain.delivery import Policy
 from community_svc.settings import Settings
 
 

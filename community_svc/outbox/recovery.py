@@ -4,13 +4,13 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from community_svc import ledger
-from community_svc.ledger import Change, Ledger
-from community_svc.outbox import rules
-from community_svc.outbox.rules import Policy
-from community_svc.states import DeliveryReason, PostEventType
-from community_svc.tables import posts
-from shared.database import Database
+from community_svc.db import post_rows
+from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.tables import posts
+from community_svc.domain import delivery
+from community_svc.domain.delivery import Policy
+from community_svc.domain.states import DeliveryReason, PostEventType
+from shared.db.connections import Database
 
 # The lock makes this read and the write one step: a receipt that commits first keeps its SENT.
 _LOCK_LAPSED = (
@@ -25,8 +25,8 @@ def recover_lapsed(db: Database, book: Ledger, policies: Mapping[str, Policy]) -
     with db.transaction() as conn:
         changes = []
         for row in conn.execute(_LOCK_LAPSED):
-            post, now = ledger.post_of(row), row[-1]
-            unknown = rules.uncertain(
+            post, now = post_rows.post_of(row), row[-1]
+            unknown = delivery.uncertain(
                 post, DeliveryReason.LEASE_EXPIRED, now, policies[post.channel]
             )
             changes.append(Change(post, unknown, PostEventType.LEASE_EXPIRED))

@@ -10,7 +10,6 @@ import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter, Histogram
 
-from community_svc import ledger
 from community_svc.channels import (
     Announcement,
     ConfiguredChannel,
@@ -21,15 +20,23 @@ from community_svc.channels import (
     Refused,
     Uncertain,
 )
-from community_svc.communities import post_url
-from community_svc.ledger import Change, Ledger
-from community_svc.outbox import attempt_log, claims, pacing, rules
+from community_svc.db import post_rows
+from community_svc.db.post_rows import Change, Ledger
+from community_svc.domain import delivery
+from community_svc.domain.delivery import Policy
+from community_svc.domain.states import (
+    AttemptCause,
+    DeliveryReason,
+    DeliveryState,
+    Post,
+    PostEventType,
+)
+from community_svc.outbox import attempt_log, claims, pacing
 from community_svc.outbox.attempt_log import OUTCOMES, Ended
 from community_svc.outbox.claims import Due
-from community_svc.outbox.rules import Policy
-from community_svc.states import AttemptCause, DeliveryReason, DeliveryState, Post, PostEventType
-from shared import tracing
-from shared.database import Database
+from community_svc.posts.communities import post_url
+from shared.db.connections import Database
+from shared.process import tracing
 
 log = structlog.get_logger()
 
@@ -96,7 +103,7 @@ class Sender:
             self._record(conn, ended)
 
     def _record(self, conn: sa.Connection, ended: Sequence[Ended]) -> None:
-        locked, now = ledger.lock(conn, *(entry.post_id for entry in ended))
+        locked, now = post_rows.lock(conn, *(entry.post_id for entry in ended))
         current = {post.post_id: post for post in locked}
         changes = []
         pauses: dict[str, datetime] = {}
@@ -112,19 +119,19 @@ class Sender:
 
     def _after(self, post: Post, attempt: int, outcome: Outcome, now: datetime) -> Post:
         if isinstance(outcome, Delivered):
-            return rules.delivered(post, outcome.message_id, now)
+            return delivery.delivered(post, outcome.message_id, now)
         if (post.delivery_state, post.attempts) != (DeliveryState.SENDING, attempt):
             # The lease has lapsed, and the state is no longer this worker's to change.
             return post
         if isinstance(outcome, Refused):
-            return rules.refused(post, outcome, now, self.policy)
-        return rules.uncertain(post, DeliveryReason.NO_CONFIRMATION, now, self.policy)
+            return delivery.refused(post, outcome, now, self.policy)
+        return delivery.uncertain(post, DeliveryReason.NO_CONFIRMATION, now, self.policy)
 
     def _follow_communities(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
         """Point each post where its community now points, and keep those that are still ours."""
         ours, moved = [], []
         for due in found:
-            post = rules.redirect(due.post, due.channel, due.destination)
+            post = delivery.redirect(due.post, due.channel, due.destination)
             if post.channel == self.channel.name:
                 ours.append(due._replace(post=post))
             else:
@@ -143,7 +150,7 @@ class Sender:
         prepared = self._prepare(due)
         clock = time.monotonic()
         with self.db.transaction() as conn:
-            (post,), now = ledger.lock(conn, due.post.post_id)
+            (post,), now = post_rows.lock(conn, due.post.post_id)
             if post.next_attempt_time != due.post.next_attempt_time:
                 return None
             if _prepared_from(post) != _prepared_from(due.post):
@@ -157,7 +164,7 @@ class Sender:
             return Refused("the tenant may no longer use this channel", retryable=False)
         if post.doubt_since:
             assert post.message_body is not None
-            envelope = Envelope(rules.label_of(post), post.message_body.encode())
+            envelope = Envelope(delivery.label_of(post), post.message_body.encode())
             allowed = post.risk_accepted_by or adapter.can_deduplicate(envelope.label)
             return envelope if allowed else None
         poster = self.read_poster(due.poster_key) if due.poster_key else None
@@ -176,16 +183,16 @@ class Sender:
         changes, attempts, refused = [], [], []
         for post, prepared in batch:
             latest = now + self.policy.lease - self.policy.send_timeout
-            if rules.cause_of_next_attempt(post) is AttemptCause.DEDUPE_WINDOW:
+            if delivery.cause_of_next_attempt(post) is AttemptCause.DEDUPE_WINDOW:
                 latest = min(latest, self.policy.last_safe_resend(post) or now)
             if prepared is None or latest <= now:
-                changes.append(Change(post, rules.postpone_resend(post, now, self.policy), None))
+                changes.append(Change(post, delivery.postpone_resend(post, now, self.policy), None))
                 continue
             if isinstance(prepared, Envelope):
-                sending = rules.start(post, prepared, now, self.policy)
+                sending = delivery.start(post, prepared, now, self.policy)
                 attempts.append(Attempt(sending, prepared, clock + (latest - now).total_seconds()))
             else:
-                sending = rules.start(post, None, now, self.policy)
+                sending = delivery.start(post, None, now, self.policy)
                 refused.append(_ended(sending, prepared))
             changes.append(Change(post, sending, PostEventType.ATTEMPT_STARTED))
         attempt_log.start(conn, [(old, new) for old, new, event, _ in changes if event])

@@ -7,15 +7,15 @@ from google.protobuf.message import Message
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from shared import idempotency
-from shared.auth import Caller
-from shared.database import Database
+from shared.db.connections import Database
+from shared.db.paging import Page, paginate
+from shared.db.rows import Row
 from shared.errors import ErrorReason, not_found
-from shared.fields import Fields
 from shared.idempotency import Operation
 from shared.jobs.queue import JobState, argument, in_states, job_events, jobs, note, state_of
-from shared.paging import Page, paginate
-from shared.rows import Row
-from shared.settings import ServiceSettings
+from shared.process.settings import ServiceSettings
+from shared.rpc.fields import Fields
+from shared.rpc.identity import Caller
 from waybill.v1 import common_pb2
 
 _CREATE_TIME = (

@@ -12,9 +12,9 @@ from typing import Any, LiteralString
 
 from procrastinate.connector import BaseAsyncConnector, BaseConnector, Notify
 
-from shared.database import Database
+from shared.db.connections import Database
+from shared.db.wakeups import listen
 from shared.errors import Transient
-from shared.signals import listen
 
 _PAUSE_SECONDS = 0.5
 _LOOK_FOR_JOBS = '{"type": "job_inserted"}'

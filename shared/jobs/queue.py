@@ -9,9 +9,9 @@ from uuid import UUID
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import JSONB
 
-from shared import tracing
-from shared.columns import Timestamp
+from shared.db.columns import Timestamp
 from shared.enums import WireEnum
+from shared.process import tracing
 
 # The parts of Procrastinate's tables that we use. Its version is pinned.
 jobs = sa.table(

@@ -17,14 +17,14 @@ import structlog
 from procrastinate.worker import Worker
 from prometheus_client import Counter, Histogram
 
-from shared import tracing
-from shared.database import Database
-from shared.duties import Duties
+from shared.db.connections import Database
 from shared.errors import Transient
 from shared.jobs.connector import PatientConnector
 from shared.jobs.queue import Job, JobKind, jobs, note
-from shared.logs import fault_name
-from shared.settings import ServiceSettings
+from shared.process import tracing
+from shared.process.background import Duties
+from shared.process.logs import fault_name
+from shared.process.settings import ServiceSettings
 
 log = structlog.get_logger()
 

@@ -24,7 +24,7 @@ from typing import NamedTuple
 from PIL import Image, ImageStat
 from prometheus_client.parser import text_string_to_metric_families
 
-from approval_svc.media import colour
+from approval_svc.decoding import colour
 from tests.benchmarks import footage
 from tests.benchmarks.measure import Comparison, interleave
 from tests.benchmarks.studio import download, open_studio, timed

@@ -3,7 +3,7 @@
 import base64
 from functools import partial
 
-from shared.paging import PageRequest, scope_of
+from shared.db.paging import PageRequest, scope_of
 from tests.benchmarks.seeding import COUNTS, ROWS_PER_CODE, word
 from tests.support.calls import new_id
 from waybill.v1 import community_post_pb2 as posts_pb

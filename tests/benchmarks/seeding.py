@@ -12,7 +12,7 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from approval_svc import search_terms
+from approval_svc.domain import search_terms
 
 TENANT = "acme"
 COUNTS = {

@@ -7,7 +7,7 @@ from datetime import timedelta
 import urllib3
 from minio import Minio
 
-from approval_svc.store import original_key
+from approval_svc.bucket.store import original_key
 from tests.support.calls import new_id
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually

@@ -15,7 +15,7 @@ import pytest
 import urllib3
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from shared.server import LIVENESS
+from shared.rpc.server import LIVENESS
 from tests.support.calls import APPROVAL, COMMUNITY, Refusal, new_id
 from tests.support.community_world import content, delivery
 from tests.support.deployment import Deployment, review, send_file, upload

@@ -6,11 +6,12 @@ from contextlib import ExitStack, closing
 import psycopg
 import pytest
 
-from community_svc import ledger, wiring
+from community_svc import wiring
 from community_svc.attachments.approval_client import CursorRefused
 from community_svc.channels import Delivered
-from shared.duties import Duties
+from community_svc.db import post_rows
 from shared.jobs.queue import Job
+from shared.process.background import Duties
 from tests.support.approval import intercept
 from tests.support.calls import new_id
 from tests.support.community_world import World, community_settings
@@ -105,7 +106,7 @@ def test_opening_a_gate_releases_no_post_that_came_after_it_closed_again(world, 
         world.community("gated", gated.version + 1, require_approval=True)
         late.append(world.post(community_id="gated"))
 
-    intercept(monkeypatch, ledger, "lock_chunk", before=close_it_again)
+    intercept(monkeypatch, post_rows, "lock_chunk", before=close_it_again)
     open_the_gate(world, gated)
 
     assert states(world.read(*late)) == {"PENDING_APPROVAL", "NOT_APPLICABLE"}

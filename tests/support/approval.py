@@ -8,12 +8,12 @@ import psycopg
 from psycopg.rows import namedtuple_row
 
 from approval_svc import wiring
-from approval_svc.media import RECIPE_VERSION
+from approval_svc.decoding import RECIPE_VERSION
 from approval_svc.settings import Settings
-from shared.auth import mint_service_token
-from shared.duties import Duties
 from shared.errors import Outage
 from shared.jobs.queue import Job
+from shared.process.background import Duties
+from shared.rpc.identity import mint_service_token
 from tests.support.calls import APPROVAL, InProcess, Refusal, Tenant
 from tests.support.deployment import review, send_file
 from tests.support.make_media import photo

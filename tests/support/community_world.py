@@ -10,13 +10,13 @@ import sqlalchemy as sa
 from uuid_utils.compat import uuid7
 
 from community_svc import wiring
-from community_svc.attachments import media_table
-from community_svc.attachments.media_table import Media
+from community_svc.db import media_table
+from community_svc.db.media_table import Media
+from community_svc.db.tables import destination_pauses, posts, retractions
+from community_svc.domain.states import MediaState
 from community_svc.settings import Settings
-from community_svc.states import MediaState
-from community_svc.tables import destination_pauses, posts, retractions
-from shared.columns import Timestamp
-from shared.duties import Duties
+from shared.db.columns import Timestamp
+from shared.process.background import Duties
 from tests.support.calls import COMMUNITY, InProcess, Tenant, new_id
 from tests.support.loopback_http import free_port
 from tests.support.settings import settings_from

@@ -4,9 +4,9 @@ import psycopg
 import pytest
 import sqlalchemy as sa
 
-import approval_svc.tables
+import approval_svc.db.tables
 import approval_svc.wiring
-import community_svc.tables
+import community_svc.db.tables
 import community_svc.wiring
 from shared.enums import WireEnum
 from tests.support.approval import approval_settings
@@ -36,7 +36,7 @@ PROTO_ENUMS = {
     for name, enum in module.DESCRIPTOR.enum_types_by_name.items()
 }
 # It holds only the states that posted media can be in.
-PARTIAL = community_svc.states.MediaState
+PARTIAL = community_svc.domain.states.MediaState
 
 
 @pytest.mark.parametrize(
@@ -54,10 +54,10 @@ def test_the_migration_and_the_tables_agree(servers, service, settings):
     )
     with engine.connect() as conn:
         conn.exec_driver_sql("CREATE SCHEMA declared; SET LOCAL search_path = declared, public")
-        service.tables.metadata.create_all(conn)
+        service.db.tables.metadata.create_all(conn)
         declared, migrated = (
             set(conn.scalars(DEFINITIONS, {"schema": name}))
-            for name in ("declared", service.tables.SCHEMA)
+            for name in ("declared", service.db.tables.SCHEMA)
         )
     assert len(migrated) > 90
     assert declared == migrated
@@ -73,7 +73,7 @@ def test_each_enum_has_the_values_of_its_proto(enum):
 
 
 def test_the_records_have_the_columns_of_their_tables_in_order():
-    tables = community_svc.tables
-    assert community_svc.states.Post._fields == tuple(tables.posts.c.keys())
-    media = community_svc.attachments.media_table.Media
+    tables = community_svc.db.tables
+    assert community_svc.domain.states.Post._fields == tuple(tables.posts.c.keys())
+    media = community_svc.db.media_table.Media
     assert media._fields == tuple(tables.media_states.c.keys())

@@ -3,7 +3,7 @@
 from functools import partial
 
 from community_svc.settings import Settings
-from shared import commands
+from shared.process import commands
 from tests.benchmarks.baselines.front import serving_only
 from waybill.v1.community_post_pb2 import SubmitPostResponse
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceServicer

@@ -5,16 +5,17 @@ from functools import partial
 
 from uuid_utils.compat import uuid7
 
-from community_svc.api import ROLES, SERVICE
+from community_svc.api.service import ROLES, SERVICE
+from community_svc.db.tables import SCHEMA
 from community_svc.settings import Settings
-from community_svc.tables import SCHEMA
-from shared import commands, rpc
-from shared.database import Database
+from shared.db.connections import Database
+from shared.db.wakeups import Signals
 from shared.errors import ApiError, ErrorReason
-from shared.fields import Fields
 from shared.idempotency import Operation
-from shared.server import serving
-from shared.signals import Signals
+from shared.process import commands
+from shared.rpc import guard
+from shared.rpc.fields import Fields
+from shared.rpc.server import serving
 from waybill.v1 import community_post_pb2 as pb
 from waybill.v1 import community_post_pb2_grpc as pb_grpc
 
@@ -60,7 +61,7 @@ def main(*, saver, work, migrate):
     @contextmanager
     def serve(settings):
         with saver(settings) as save:
-            servicer = rpc.guard(_Api(settings, save), SERVICE, ROLES, settings)
+            servicer = guard.guard(_Api(settings, save), SERVICE, ROLES, settings)
             with serving_only(servicer, settings):
                 yield
 

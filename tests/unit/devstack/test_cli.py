@@ -4,7 +4,7 @@ import jwt
 import pytest
 from typer.testing import CliRunner
 
-from shared import auth
+from shared.rpc import identity
 from waybill.cli import app
 from waybill.client.tokens import mint_token
 
@@ -51,7 +51,7 @@ def test_upload_does_not_ignore_a_tenant_that_a_token_would_override():
 def test_a_token_has_every_role_that_a_person_can_hold_unless_told_otherwise():
     claims = claims_of(waybill("token", WAYBILL_JWT_SECRET=SECRET))
 
-    assert set(claims["roles"]) == set(auth.Role) - {auth.Role.SERVICE}
+    assert set(claims["roles"]) == set(identity.Role) - {identity.Role.SERVICE}
 
 
 def test_one_role_given_as_text_is_not_spelled_out_letter_by_letter():

@@ -17,9 +17,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from community_svc import wiring
-from shared.auth import Caller, Role
-from shared.fields import Fields
-from shared.paging import PageRequest, scope_of
+from shared.db.paging import PageRequest, scope_of
+from shared.rpc.fields import Fields
+from shared.rpc.identity import Caller, Role
 from tests.support.approval import PHOTO, delete
 from tests.support.calls import APPROVAL, COMMUNITY, Refusal, new_id
 from tests.support.deployment import Deployment, review, send_file

@@ -1,0 +1,1 @@
+"""MediaApprovalService: protobuf in and out, and nothing else."""

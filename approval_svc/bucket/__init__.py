@@ -1,0 +1,1 @@
+"""The object store: keys, uploads, signed links and the lifecycle rule."""

@@ -1,0 +1,1 @@
+"""Keeping and removing bytes: deletion, purging and reconciliation."""

@@ -1,0 +1,1 @@
+"""The tables, and the writing of a change together with its event."""

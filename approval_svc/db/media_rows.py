@@ -1,0 +1,164 @@
+"""The media rows and their events: who sees a row, and the one way in which it changes."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from typing import NamedTuple, TypeAlias
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from approval_svc.db.tables import media, media_events
+from approval_svc.domain.states import (
+    FailureReason,
+    MediaEventType,
+    MediaState,
+    Rendition,
+    require_allowed,
+)
+from shared import idempotency
+from shared.db import events
+from shared.db.connections import Database
+from shared.db.rows import Row
+from shared.db.wakeups import Signals
+from shared.errors import ErrorReason, not_found
+from shared.idempotency import Operation
+from shared.rpc.identity import Caller, Role
+
+# COLUMNS of one media. Its `now` is the database's time, by which every expiry is judged.
+MediaRow: TypeAlias = Row
+COLUMNS = (*(c for c in media.c if c is not media.c.search_terms), sa.func.now().label("now"))
+
+SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)
+# The actor of the service's own work.
+NOBODY = ""
+
+
+class Outcome(NamedTuple):
+    row: MediaRow
+    replayed: bool = False
+
+
+def in_state(*states: MediaState) -> sa.ColumnElement[bool]:
+    # Spelled out, not bound, so that a prepared statement can use the partial indexes.
+    return media.c.state.in_([sa.literal_column(f"'{state}'") for state in states])
+
+
+def this(row: MediaRow) -> sa.ColumnElement[bool]:
+    return sa.and_(media.c.tenant_id == row.tenant_id, media.c.media_id == row.media_id)
+
+
+def from_now(seconds: float) -> sa.ColumnElement[datetime]:
+    return sa.func.now() + timedelta(seconds=seconds)
+
+
+def fetch(conn: sa.Connection, tenant_id: str, media_id: UUID, *, lock: bool = False) -> MediaRow:
+    """The row in any state."""
+    query = sa.select(*COLUMNS).where(media.c.tenant_id == tenant_id, media.c.media_id == media_id)
+    row = conn.execute(query.with_for_update() if lock else query).one_or_none()
+    if row is None:
+        raise not_found(ErrorReason.MEDIA_NOT_FOUND)
+    return row
+
+
+def lock(conn: sa.Connection, row: MediaRow) -> MediaRow:
+    """The row as it now is, which nobody else can change until the transaction ends."""
+    return fetch(conn, row.tenant_id, row.media_id, lock=True)
+
+
+def require_live(row: MediaRow) -> MediaRow:
+    if row.state is MediaState.DELETED:
+        raise not_found(ErrorReason.MEDIA_NOT_FOUND)
+    return row
+
+
+def require_visible(caller: Caller, row: MediaRow) -> MediaRow:
+    if not (
+        caller.has(*SEE_EVERYTHING)
+        or (caller.has(Role.MEMBER) and row.uploader_id == caller.actor_id)
+        or (caller.has(Role.VIEWER) and row.state is MediaState.APPROVED)
+    ):
+        raise not_found(ErrorReason.MEDIA_NOT_FOUND)
+    return require_live(row)
+
+
+class Ledger:
+    def __init__(self, db: Database, signals: Signals) -> None:
+        self.db = db
+        self.signals = signals
+
+    def read(self, tenant_id: str, media_id: UUID) -> MediaRow:
+        with self.db.connect() as conn:
+            return fetch(conn, tenant_id, media_id)
+
+    def reread(self, row: MediaRow) -> MediaRow:
+        return self.read(row.tenant_id, row.media_id)
+
+    def change(
+        self,
+        caller: Caller,
+        operation: Operation,
+        media_id: UUID,
+        apply: Callable[[sa.Connection, MediaRow], MediaRow],
+    ) -> Outcome:
+        """Replay the operation, or `apply` it to the locked row if the caller may see that."""
+        with self.db.transaction() as conn:
+            if idempotency.claim(conn, operation, "media_id", media_id):
+                return Outcome(fetch(conn, caller.tenant_id, media_id), replayed=True)
+            row = fetch(conn, caller.tenant_id, media_id, lock=True)
+            return Outcome(apply(conn, require_visible(caller, row)))
+
+    def create(self, conn: sa.Connection, **values: object) -> MediaRow:
+        insert = sa.insert(media).values(state=MediaState.UPLOADING, **values)
+        row = conn.execute(insert.returning(*COLUMNS)).one()
+        self._append(conn, row, MediaEventType.UPLOAD_CREATED, row.uploader_id)
+        return row
+
+    def record(
+        self,
+        conn: sa.Connection,
+        row: MediaRow,
+        event: MediaEventType,
+        actor_id: str,
+        *,
+        rendition: Rendition | None = None,
+        **values: object,
+    ) -> MediaRow:
+        """Apply the event and `values` to a row that this transaction has locked."""
+        transition = require_allowed(event, row.state)
+        if transition.target:
+            # These belong to one state, and end with it.
+            ended = dict.fromkeys(["upload_expire_time", "claim_expire_time", "search_terms"])
+            values = ended | values | {"state": transition.target}
+        if transition.bumps_version:
+            values |= {"version": row.version + 1, "update_time": sa.func.now()}
+        changed = conn.execute(
+            sa.update(media)
+            .where(this(row), media.c.version == row.version)
+            .values(sequence=media.c.sequence + 1, **values)
+            .returning(*COLUMNS)
+        ).one()
+        self._append(conn, changed, event, actor_id, old_state=row.state, rendition=rendition)
+        return changed
+
+    def fail(self, conn: sa.Connection, row: MediaRow, reason: FailureReason) -> MediaRow:
+        return self.record(conn, row, MediaEventType.FAILED, NOBODY, failure_reason=reason)
+
+    def _append(
+        self,
+        conn: sa.Connection,
+        row: MediaRow,
+        event: MediaEventType,
+        actor_id: str,
+        **details: object,
+    ) -> None:
+        entry = {
+            "tenant_id": row.tenant_id,
+            "media_id": row.media_id,
+            "sequence": row.sequence,
+            "version": row.version,
+            "new_state": row.state,
+            "type": event,
+            "actor_id": actor_id,
+        }
+        conn.execute(sa.insert(media_events), entry | details)
+        self.signals.send_after_commit(conn, events.SIGNAL, row.media_id)

@@ -1,0 +1,186 @@
+"""The `approval` schema, less the job queue's tables. A test holds it to the migrations."""
+
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, TSVECTOR
+
+from approval_svc.domain.states import (
+    FailureReason,
+    MediaEventType,
+    MediaKind,
+    MediaState,
+    Rendition,
+)
+from shared import idempotency
+from shared.db import events
+from shared.db.columns import NAMING, Timestamp, required, time_now
+from shared.enums import enum_column
+
+SCHEMA = "approval"
+
+metadata = sa.MetaData(naming_convention=NAMING)
+idempotency.operations.to_metadata(metadata)
+events.feed_epochs.to_metadata(metadata)
+
+
+def _index(name: str, *columns: str, where: str, **options: Any) -> sa.Index:
+    return sa.Index(f"media_{name}", *columns, postgresql_where=sa.text(where), **options)
+
+
+_LIVE = "state <> 'DELETED'"
+_REVIEWABLE = "state IN ('READY', 'IN_REVIEW')"
+_UNPURGED = "state = 'DELETED' AND NOT purged"
+
+media = sa.Table(
+    "media",
+    metadata,
+    required("tenant_id"),
+    required("media_id", sa.Uuid),
+    required("state", enum_column(MediaState)),
+    required("version", sa.BigInteger, "1"),
+    # Of its latest event.
+    required("sequence", sa.BigInteger, "1"),
+    time_now("create_time"),
+    time_now("update_time"),
+    # As given.
+    required("uploader_id"),
+    required("operation_id"),
+    required("collection"),
+    required("filename"),
+    required("title"),
+    required("tags", ARRAY(sa.Text)),
+    required("references", ARRAY(sa.Text)),
+    required("size_bytes", sa.BigInteger),
+    required("sha256"),
+    # The upload. `upload_id` is the store's, and is kept until that is sealed or discarded.
+    required("part_bytes", sa.BigInteger),
+    sa.Column("upload_id", sa.Text),
+    sa.Column("upload_expire_time", Timestamp),
+    sa.Column("seal_start_time", Timestamp),
+    sa.Column("complete_time", Timestamp),
+    # The inspection.
+    sa.Column("inspect_time", Timestamp),
+    sa.Column("failure_reason", enum_column(FailureReason)),
+    sa.Column("kind", enum_column(MediaKind)),
+    sa.Column("content_type", sa.Text),
+    sa.Column("width", sa.Integer),
+    sa.Column("height", sa.Integer),
+    sa.Column("duration", sa.Interval),
+    required("suggested_tags", ARRAY(sa.Text), "{}"),
+    # The cached playback rendition.
+    sa.Column("preview_recipe", sa.Integer),
+    sa.Column("preview_extension", sa.Text),
+    sa.Column("preview_expire_time", Timestamp),
+    # The review.
+    sa.Column("reviewer_id", sa.Text),
+    sa.Column("claim_expire_time", Timestamp),
+    sa.Column("review_time", Timestamp),
+    required("review_note", default=""),
+    sa.Column("search_terms", TSVECTOR),
+    # The deletion.
+    sa.Column("deleter_id", sa.Text),
+    sa.Column("delete_time", Timestamp),
+    required("delete_reason", default=""),
+    sa.Column("purge_time", Timestamp),
+    required("purged", sa.Boolean, "false"),
+    sa.PrimaryKeyConstraint("tenant_id", "media_id"),
+    sa.CheckConstraint(
+        "(state = 'UPLOADING') = (upload_expire_time IS NOT NULL)", "uploading_has_expiry"
+    ),
+    sa.CheckConstraint(
+        "state IN ('UPLOADING', 'FAILED', 'DELETED')"
+        " OR complete_time IS NOT NULL AND upload_id IS NULL",
+        "uploaded_is_sealed",
+    ),
+    sa.CheckConstraint(
+        "state NOT IN ('READY', 'IN_REVIEW', 'APPROVED', 'REJECTED')"
+        " OR num_nulls(inspect_time, kind, content_type, width, height) = 0",
+        "inspected_has_facts",
+    ),
+    sa.CheckConstraint(
+        "state = 'DELETED' OR (state = 'FAILED') = (failure_reason IS NOT NULL)",
+        "failed_has_reason",
+    ),
+    sa.CheckConstraint(
+        "(state = 'IN_REVIEW') = (num_nulls(reviewer_id, claim_expire_time) = 0)",
+        "in_review_has_claim",
+    ),
+    sa.CheckConstraint(
+        "state NOT IN ('APPROVED', 'REJECTED') OR num_nulls(reviewer_id, review_time) = 0",
+        "decided_has_reviewer",
+    ),
+    sa.CheckConstraint("state = 'APPROVED' OR search_terms IS NULL", "only_approved_is_found"),
+    sa.CheckConstraint(
+        "num_nulls(preview_recipe, preview_extension, preview_expire_time) IN (0, 3)",
+        "preview_is_whole",
+    ),
+    sa.CheckConstraint(
+        "(state = 'DELETED') = (num_nulls(deleter_id, delete_time, purge_time) = 0)",
+        "deleted_has_clocks",
+    ),
+    sa.CheckConstraint(
+        "NOT purged OR state = 'DELETED'"
+        " AND filename || title || sha256 || review_note || delete_reason = ''"
+        " AND tags || suggested_tags || \"references\" = '{}'",
+        "purged_has_no_text",
+    ),
+    sa.Index("media_by_state", "tenant_id", "state", "media_id"),
+    sa.Index("media_by_collection", "tenant_id", "collection", "state", "media_id"),
+    sa.Index("media_by_uploader", "tenant_id", "uploader_id", "state", "media_id"),
+    _index(
+        "by_reference",
+        "tenant_id",
+        "references",
+        where=_LIVE,
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+    ),
+    _index(
+        "by_search_term",
+        "tenant_id",
+        "search_terms",
+        where="state = 'APPROVED'",
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+    ),
+    _index("to_review", "tenant_id", "media_id", where=_REVIEWABLE),
+    _index("to_review_by_collection", "tenant_id", "collection", "media_id", where=_REVIEWABLE),
+    _index("by_inspect_time", "tenant_id", "inspect_time", where="inspect_time IS NOT NULL"),
+    _index("to_expire", "upload_expire_time", where="state = 'UPLOADING'"),
+    _index("to_discard", "update_time", where="state <> 'UPLOADING' AND upload_id IS NOT NULL"),
+    _index("to_purge", "purge_time", where=_UNPURGED),
+    _index("to_purge_by_tenant", "tenant_id", "purge_time", where=_UNPURGED),
+)
+
+media_events = events.event_table(
+    "media_events",
+    metadata,
+    "media_id",
+    required("type", enum_column(MediaEventType)),
+    sa.Column("old_state", enum_column(MediaState)),
+    required("new_state", enum_column(MediaState)),
+    sa.Column("rendition", enum_column(Rendition)),
+    sa.Index("media_events_feed_of_all_tenants", "epoch", "xid", "media_id", "sequence"),
+)
+
+tallies = sa.Table(
+    "tallies",
+    metadata,
+    required("tenant_id"),
+    required("name"),
+    required("total", sa.BigInteger),
+    sa.PrimaryKeyConstraint("tenant_id", "name"),
+)
+
+# One row: where the periodic reconciliation stands, and when a worker may take its next batch.
+reconcile_progress = sa.Table(
+    "reconcile_progress",
+    metadata,
+    sa.Column("only_row", sa.Boolean, primary_key=True, server_default="true"),
+    required("tenant_id", default=""),
+    required("area", default=""),
+    required("after", default=""),
+    time_now("due_time"),
+    sa.CheckConstraint("only_row", "has_one_row"),
+)

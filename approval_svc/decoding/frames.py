@@ -1,0 +1,46 @@
+"""Decoding a stream into the frames that its container shows."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import av
+from av.container import InputContainer
+from av.stream import Stream
+
+from approval_svc.decoding import containers
+from approval_svc.decoding.edit_lists import Edits
+
+# WebM keeps an alpha channel beside the picture, where FFmpeg's own decoders do not look.
+ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+
+
+class FrameDecoder:
+    def __init__(self, stream: Stream, edits: Edits, *, with_alpha: bool = False) -> None:
+        self._stream, self._edits = stream, edits
+        self.codec: Any = stream.codec_context
+        if with_alpha and has_separate_alpha(stream):
+            self.codec = av.CodecContext.create(ALPHA_DECODERS[self.codec.name], "r")
+            for name in "color_primaries", "color_trc", "colorspace", "color_range":
+                setattr(self.codec, name, getattr(stream.codec_context, name))
+
+    def decode(self, packet: "av.Packet[Any] | None") -> list[Any]:
+        """Like a player, step over a damaged packet. None ends the stream."""
+        try:
+            frames = self.codec.decode(packet)
+        except MemoryError:
+            raise
+        except av.FFmpegError:
+            return []
+        return [each for each in frames if not self._edits.hides(self._stream, each.pts)]
+
+    def read(self, container: InputContainer) -> Iterator[Any]:
+        """From where the container stands."""
+        self.codec.flush_buffers()
+        for packet in containers.packets(container, self._stream):
+            yield from self.decode(packet)
+        yield from self.decode(None)
+
+
+def has_separate_alpha(stream: Stream) -> bool:
+    tags = {key.lower(): value for key, value in stream.metadata.items()}
+    return tags.get("alpha_mode") == "1" and stream.codec_context.name in ALPHA_DECODERS

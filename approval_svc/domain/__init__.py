@@ -1,0 +1,1 @@
+"""States, transitions and search terms. No I/O."""

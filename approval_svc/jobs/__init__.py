@@ -1,0 +1,1 @@
+"""Background work on one media: its inspection and its playback."""

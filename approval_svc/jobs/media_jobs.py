@@ -1,0 +1,184 @@
+"""The background work on one media: its inspection and its preview. Both are safe to run twice."""
+
+import io
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+import sqlalchemy as sa
+from minio.error import S3Error
+from prometheus_client import Histogram
+
+from approval_svc.bucket.links import Links
+from approval_svc.bucket.store import MediaStore, original_key, poster_key, preview_key
+from approval_svc.db.media_rows import NOBODY, Ledger, MediaRow, lock, this
+from approval_svc.db.tables import media
+from approval_svc.decoding import (
+    RECIPE_VERSION,
+    Decoder,
+    DecoderClosed,
+    Inspection,
+    Source,
+    SourceUnavailable,
+    TooManyReads,
+    Unusable,
+)
+from approval_svc.domain.states import (
+    INSPECTED,
+    FailureReason,
+    MediaEventType,
+    MediaKind,
+    MediaState,
+)
+from approval_svc.settings import Settings
+from shared.errors import Outage
+from shared.jobs.queue import Job, JobKind
+from shared.jobs.runner import GiveUp, TryLater
+
+INSPECT = JobKind("inspect", queue="inspections")
+PREVIEW = JobKind("preview", queue="previews")
+KINDS = (INSPECT.name, PREVIEW.name)
+
+_TIME_TO_METADATA = Histogram(
+    "waybill_time_to_metadata_seconds",
+    "Time from CompleteUpload to READY",
+    buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800),
+)
+
+
+def has_fresh_preview(row: MediaRow, links: Links) -> bool:
+    """Whether the row names a preview of this recipe that would outlast a link to it."""
+    return bool(
+        (row.preview_recipe or 0) >= RECIPE_VERSION
+        and row.preview_expire_time > row.now + links.playback_lifetime(row)
+    )
+
+
+class MediaJobs:
+    def __init__(self, ledger: Ledger, store: MediaStore, links: Links, settings: Settings) -> None:
+        self._ledger = ledger
+        self._store = store
+        self._links = links
+        self._settings = settings
+        # One each, so that no encode can hold up an inspection.
+        self._inspector = Decoder(settings.decoder_limits(), settings.inspect_concurrency)
+        self._encoder = Decoder(settings.decoder_limits(), settings.preview_concurrency)
+
+    def inspect(self, job: Job) -> None:
+        """For a media that has passed inspection already, this only makes the poster again."""
+        self._unless_deleted(job, self._inspect)
+
+    def make_preview(self, job: Job) -> None:
+        self._unless_deleted(job, self._make_preview)
+
+    def close(self) -> None:
+        self._inspector.close()
+        self._encoder.close()
+
+    def _unless_deleted(self, job: Job, work: Callable[[MediaRow], None]) -> None:
+        """Nothing outlives a deletion, not even a failed job.
+
+        A media that is still live after the work is purged after it. Otherwise the purge may have
+        come and gone, and the job cleans up itself: on its next run, if this one is killed.
+        """
+        assert job.media_id
+        row = self._ledger.read(job.tenant_id, job.media_id)
+        try:
+            if row.state is not MediaState.DELETED:
+                work(row)
+        except Exception:
+            if self._ledger.reread(row).state is not MediaState.DELETED:
+                raise
+        if self._ledger.reread(row).state is MediaState.DELETED:
+            self._store.erase_renditions(row)
+
+    def _inspect(self, row: MediaRow) -> None:
+        if row.state is MediaState.FAILED:
+            return
+        found = self._examine(row)
+        if isinstance(found, Inspection):
+            poster = found.poster
+            self._store.put(poster_key(row), io.BytesIO(poster), len(poster), "image/jpeg")
+        elif row.state in INSPECTED:
+            raise GiveUp(found)
+        with self._ledger.db.transaction() as conn:
+            row = lock(conn, row)
+            if row.state is not MediaState.UPLOADED:
+                return
+            if isinstance(found, FailureReason):
+                self._ledger.fail(conn, row, found)
+                return
+            seconds = found.duration_seconds
+            self._ledger.record(
+                conn,
+                row,
+                MediaEventType.INSPECTED,
+                NOBODY,
+                inspect_time=sa.func.now(),
+                kind=MediaKind[found.kind.upper()],
+                content_type=found.content_type,
+                width=found.width,
+                height=found.height,
+                duration=None if seconds is None else timedelta(seconds=seconds),
+                suggested_tags=found.suggested_tags,
+            )
+        _TIME_TO_METADATA.observe((row.now - row.complete_time).total_seconds())
+
+    def _examine(self, row: MediaRow) -> Inspection | FailureReason:
+        with self._reading(row):
+            if row.sha256 and self._store.sha256(original_key(row)) != row.sha256:
+                return FailureReason.CHECKSUM_MISMATCH
+            source = self._source(row, self._settings.inspect_timeout_seconds)
+            try:
+                return self._inspector.inspect(source, row.filename)
+            except Unusable as unusable:
+                return FailureReason[unusable.reason]
+
+    def _make_preview(self, row: MediaRow) -> None:
+        if has_fresh_preview(row, self._links):
+            return
+        seconds = self._settings.preview_timeout_seconds
+        with tempfile.TemporaryDirectory(prefix="waybill-preview-") as scratch, self._reading(row):
+            target = Path(scratch, "playback")
+            try:
+                made = self._encoder.make_playback(self._source(row, seconds), target, seconds)
+            except Unusable as unusable:
+                raise GiveUp(unusable.reason) from unusable
+            row = self._ledger.reread(row)
+            if row.state is MediaState.DELETED:
+                return
+            with target.open("rb") as file:
+                key = preview_key(row, RECIPE_VERSION)
+                self._store.put(key, file, target.stat().st_size, made.content_type)
+        with self._ledger.db.connect() as conn:
+            conn.execute(
+                sa.update(media)
+                .where(this(row), ~media.c.purged)
+                .values(
+                    preview_recipe=RECIPE_VERSION,
+                    preview_extension=made.extension,
+                    # Counted from before the write, so the store's own expiry is never earlier.
+                    preview_expire_time=row.now + timedelta(days=self._settings.preview_days),
+                )
+            )
+        self._ledger.signals.send(row.media_id)
+
+    def _source(self, row: MediaRow, seconds: float) -> Source:
+        # The decoder tries once more after a crash.
+        return Source(self._links.for_decoder(row, 2 * seconds).url, row.size_bytes)
+
+    @contextmanager
+    def _reading(self, row: MediaRow) -> Iterator[None]:
+        """Faults that say nothing about the file."""
+        try:
+            yield
+        except DecoderClosed:
+            raise TryLater("its worker stopped", seconds=0) from None
+        except TooManyReads:
+            raise GiveUp("the file takes more reads than fit the time limit; raise that") from None
+        except (SourceUnavailable, S3Error) as error:
+            if self._store.size(original_key(row)) is None:
+                raise GiveUp("the original is missing from the object store") from error
+            raise Outage("object store") from error

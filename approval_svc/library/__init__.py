@@ -1,0 +1,1 @@
+"""Finding and fetching media: lists, search, playback, downloads and statistics."""

@@ -1,0 +1,136 @@
+"""Playback on demand, and audited downloads."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from approval_svc.bucket.links import Links
+from approval_svc.bucket.store import MediaStore, preview_key
+from approval_svc.db.counters import Tallies
+from approval_svc.db.media_rows import Ledger, MediaRow, lock, require_live, require_visible, this
+from approval_svc.db.tables import media
+from approval_svc.decoding import RECIPE_VERSION
+from approval_svc.domain.states import (
+    INSPECTED,
+    MediaEventType,
+    MediaState,
+    PlaybackState,
+    Rendition,
+)
+from approval_svc.jobs.media_jobs import PREVIEW, has_fresh_preview
+from shared.errors import ApiError, ErrorReason
+from shared.jobs.queue import Job, JobState, defer_once, find
+from shared.rpc.identity import Caller, Role
+from shared.storage import Link
+
+NO_PREVIEW = dict.fromkeys(["preview_recipe", "preview_extension", "preview_expire_time"])
+
+
+class Playback(NamedTuple):
+    row: MediaRow
+    # None for a media that has not passed inspection.
+    state: PlaybackState | None
+
+
+def forget_preview(conn: sa.Connection, row: MediaRow) -> None:
+    """Forget the preview that this row names, but not one that has been made since."""
+    conn.execute(
+        sa.update(media)
+        .where(this(row), media.c.preview_expire_time == row.preview_expire_time)
+        .values(NO_PREVIEW)
+    )
+
+
+class Renditions:
+    def __init__(self, ledger: Ledger, store: MediaStore, links: Links, tallies: Tallies) -> None:
+        self._ledger = ledger
+        self._store = store
+        self._links = links
+        self._tallies = tallies
+
+    def retrieve(self, caller: Caller, media_id: UUID, wait: float) -> Playback:
+        row = self._ledger.read(caller.tenant_id, media_id)
+        return self._playback(row, lambda row: require_visible(caller, row), wait)
+
+    def download(
+        self, caller: Caller, media_id: UUID, rendition: Rendition, wait: float
+    ) -> tuple[MediaRow, Link]:
+        if rendition is Rendition.ORIGINAL:
+            caller.require(Role.LIBRARIAN)
+        row = _require_downloadable(self._ledger.read(caller.tenant_id, media_id))
+        if rendition is Rendition.PLAYBACK:
+            row, state = self._playback(row, _require_downloadable, wait)
+            if state is not PlaybackState.READY:
+                raise _playback_not_ready(row, state)
+        with self._ledger.db.transaction() as conn:
+            # Under the lock, so that no download follows a deletion in the audit trail.
+            current = _require_downloadable(lock(conn, row))
+            current = self._ledger.record(
+                conn, current, MediaEventType.DOWNLOADED, caller.actor_id, rendition=rendition
+            )
+        return current, self._links.download(row, rendition)
+
+    def _playback(
+        self, row: MediaRow, admit: Callable[[MediaRow], MediaRow], wait: float
+    ) -> Playback:
+        first = self._ensure_preview(admit(row))
+        last = self._ledger.signals.wait_for(
+            row.media_id,
+            first,
+            lambda: self._ensure_preview(admit(self._ledger.reread(row))),
+            _is_settled,
+            wait,
+        )
+        admit(last.row)
+        if last.state:
+            self._tallies.count_preview(row.tenant_id, hit=first.state is PlaybackState.READY)
+        return last
+
+    def _ensure_preview(self, row: MediaRow) -> Playback:
+        if row.state not in INSPECTED:
+            return Playback(row, None)
+        if has_fresh_preview(row, self._links):
+            # The store, not the row, decides when a preview goes.
+            if self._store.size(preview_key(row, row.preview_recipe)) is not None:
+                return Playback(row, PlaybackState.READY)
+            with self._ledger.db.connect() as conn:
+                forget_preview(conn, row)
+        job = Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
+        # Only the call that queues the job takes the row's lock, which claims would skip.
+        with self._ledger.db.connect() as conn:
+            state = find(conn, PREVIEW, job)
+        if state is None:
+            with self._ledger.db.transaction() as conn:
+                row = require_live(lock(conn, row))
+                if has_fresh_preview(row, self._links):
+                    return Playback(row, PlaybackState.READY)
+                state = defer_once(conn, PREVIEW, job)
+        gave_up = state is JobState.FAILED
+        return Playback(row, PlaybackState.FAILED if gave_up else PlaybackState.PENDING)
+
+
+def _is_settled(playback: Playback) -> bool:
+    inspecting = playback.row.state is MediaState.UPLOADED
+    return not inspecting and playback.state is not PlaybackState.PENDING
+
+
+def _require_downloadable(row: MediaRow) -> MediaRow:
+    if require_live(row).state is not MediaState.APPROVED:
+        raise ApiError(
+            ErrorReason.NOT_DOWNLOADABLE,
+            f"Only approved media can be downloaded, and this is {row.state}.",
+            state=row.state,
+            required_state=MediaState.APPROVED,
+        )
+    return row
+
+
+def _playback_not_ready(row: MediaRow, state: PlaybackState | None) -> ApiError:
+    message = (
+        "The playback rendition could not be made. An operator can retry its job."
+        if state is PlaybackState.FAILED
+        else "The playback rendition is being made. Call again, with `wait`."
+    )
+    return ApiError(ErrorReason.MEDIA_NOT_READY, message, state=row.state, playback_state=state)

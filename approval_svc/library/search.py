@@ -1,0 +1,123 @@
+"""Ranked search of approved media, on the rows that hold the state.
+
+To rank every match of a common word would take longer as the library grows. So a search looks at
+the newest media first. If it matches many of those, they are ranked and paged through by
+themselves, and then the next oldest. If not, the index finds all remaining matches at once.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from approval_svc.db.media_rows import COLUMNS, MediaRow, in_state
+from approval_svc.db.tables import media
+from approval_svc.domain import search_terms
+from approval_svc.domain.states import MediaState
+from shared.db.connections import Database
+from shared.db.paging import Page, PageRequest, TokenInt
+
+WINDOW_ROWS = 5000
+COMMON_MATCHES = 50
+
+_FIRST_ID, _LAST_ID = UUID(int=0), UUID(int=2**128 - 1)
+
+
+class _Window(NamedTuple):
+    """The media with ids from `oldest` up to, and not including, `end`."""
+
+    oldest: UUID
+    end: UUID
+
+
+def search(
+    db: Database,
+    tenant_id: str,
+    text: str,
+    tags: Sequence[str],
+    collection: str,
+    page: PageRequest,
+) -> Page[MediaRow]:
+    position = page.position(tuple[_Window, tuple[TokenInt, UUID]])
+    words = search_terms.of_query(text)
+    if text.strip() and not words:
+        return Page([], "")
+    found: list[tuple[_Window, MediaRow]] = []
+    with db.connect() as conn:
+        query = _Query(conn, tenant_id, words, search_terms.of_filters(tags, collection))
+        window, after = position or (query.window_before(_LAST_ID), None)
+        while True:
+            rows = query.best(window, after, page.size + 1 - len(found))
+            found += [(window, row) for row in rows]
+            if len(found) > page.size or window.oldest == _FIRST_ID:
+                break
+            window, after = query.window_before(window.oldest), None
+    rows = [row for _, row in found[: page.size]]
+    if len(found) <= page.size:
+        return Page(rows, "")
+    window, last = found[page.size - 1]
+    return Page(rows, page.token_for([window, [last.score, last.media_id]]))
+
+
+class _Query:
+    def __init__(
+        self, conn: sa.Connection, tenant_id: str, words: list[str], filters: list[str]
+    ) -> None:
+        self._conn = conn
+        self._approved = (media.c.tenant_id == tenant_id) & in_state(MediaState.APPROVED)
+        self._all_terms = " & ".join(words + filters)
+        self._any_word = " | ".join(words)
+
+    def window_before(self, end: UUID) -> _Window:
+        newest = self._newest_before(end)
+        oldest_id = self._conn.scalar(
+            newest.with_only_columns(media.c.media_id).offset(WINDOW_ROWS - 1).limit(1)
+        )
+        if oldest_id:
+            sample = newest.limit(WINDOW_ROWS).subquery()
+            last_needed = sa.select(sample.c.media_id).where(self._matches(sample))
+            if self._conn.scalar(last_needed.offset(COMMON_MATCHES - 1).limit(1)):
+                return _Window(oldest_id, end)
+        return _Window(_FIRST_ID, end)
+
+    def best(
+        self, window: _Window, after: tuple[int, UUID] | None, limit: int
+    ) -> Sequence[MediaRow]:
+        rows = self._newest_before(window.end)
+        if window.oldest == _FIRST_ID:
+            among = rows.order_by(None).subquery()
+        else:
+            # OFFSET keeps the terms out of this scan, and so the planner off their index.
+            among = rows.where(media.c.media_id >= window.oldest).offset(0).subquery()
+        score = self._score(among).label("score")
+        ranked = sa.select(among.c.media_id, score).where(self._matches(among))
+        if after:
+            bound = sa.tuple_(sa.literal(after[0], sa.BigInteger), sa.literal(after[1]))
+            ranked = ranked.where(sa.tuple_(score, among.c.media_id) < bound)
+        top = ranked.order_by(score.desc(), among.c.media_id.desc()).limit(limit).subquery()
+        return self._conn.execute(
+            sa.select(*COLUMNS, top.c.score)
+            .join_from(top, media, self._approved & (media.c.media_id == top.c.media_id))
+            .order_by(top.c.score.desc(), top.c.media_id.desc())
+        ).all()
+
+    def _newest_before(self, end: UUID) -> sa.Select[UUID, str]:
+        return (
+            sa.select(media.c.media_id, media.c.search_terms)
+            .where(self._approved, media.c.media_id < end)
+            .order_by(media.c.media_id.desc())
+        )
+
+    def _matches(self, rows: sa.Subquery) -> sa.ColumnElement[bool]:
+        if not self._all_terms:
+            return sa.true()
+        return rows.c.search_terms.bool_op("@@")(sa.cast(self._all_terms, TSQUERY))
+
+    def _score(self, rows: sa.Subquery) -> sa.ColumnElement[int]:
+        """A whole number, so that a page token holds it exactly."""
+        if not self._any_word:
+            return sa.cast(0, sa.BigInteger)
+        rank = sa.func.ts_rank(rows.c.search_terms, sa.cast(self._any_word, TSQUERY))
+        return sa.cast(rank * 1_000_000, sa.BigInteger)

@@ -1,0 +1,1 @@
+"""A media's way from upload to decision."""

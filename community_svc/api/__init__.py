@@ -1,0 +1,1 @@
+"""CommunityPostService: protobuf in and out, and nothing else."""

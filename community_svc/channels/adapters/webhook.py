@@ -1,0 +1,127 @@
+"""Signed HTTP events, after the Standard Webhooks specification."""
+
+import re
+from datetime import UTC, datetime
+from typing import ClassVar
+
+from pydantic import SecretStr, field_validator
+from standardwebhooks import Webhook
+
+from community_svc.channels import messages
+from community_svc.channels.contract import (
+    Announcement,
+    Channel,
+    Delivered,
+    Envelope,
+    Label,
+    Outcome,
+    Refused,
+    Uncertain,
+)
+from community_svc.channels.settings import ChannelSettings, Url
+from community_svc.channels.transport import Endpoint, Reply
+
+
+class WebhookSettings(ChannelSettings):
+    url: Url
+    secret: SecretStr
+
+    @field_validator("secret")
+    @classmethod
+    def _check_secret(cls, secret: SecretStr) -> SecretStr:
+        # The library skips what is not base64, and would sign with a key that nobody meant.
+        key = _base64_digits(secret)
+        if not re.fullmatch(r"[A-Za-z0-9+/]+", key) or len(key) % 4 == 1:
+            raise ValueError("must be whsec_ followed by the key in base64")
+        return secret
+
+    def build(self, send_timeout_seconds: float) -> Channel:
+        return WebhookChannel(self, send_timeout_seconds)
+
+    def warnings(self) -> list[str]:
+        size = len(_base64_digits(self.secret)) * 6 // 8
+        return [] if 24 <= size <= 64 else ["the webhook secret should be 24 to 64 random bytes"]
+
+
+class WebhookChannel:
+    shows_poster: ClassVar[bool] = False
+    prepares_offline: ClassVar[bool] = True
+    can_look_up: ClassVar[bool] = False
+    retracts_on_doubt: ClassVar[bool] = True
+
+    def __init__(self, settings: WebhookSettings, timeout_seconds: float):
+        url = settings.url.get_secret_value()
+        self._endpoint = Endpoint(url, timeout_seconds)
+        self._signer = Webhook(settings.secret.get_secret_value())
+        # A receiver at another address has not seen the ids that this one has.
+        self._sender = messages.digest(url)
+
+    def prepare(self, announcement: Announcement) -> Envelope | Refused:
+        key = messages.announcement_key(announcement)
+        label = messages.label_for(announcement, key=key, sender=self._sender)
+        body = _event(
+            "post.announced",
+            announcement.create_time,
+            label,
+            author_id=announcement.author_id,
+            text=announcement.text,
+            alt_text=announcement.alt_text,
+            post_url=announcement.post_url,
+        )
+        return Envelope(label, body)
+
+    def send(self, envelope: Envelope) -> Outcome:
+        return self._post(envelope.label.key, envelope.body)
+
+    def can_deduplicate(self, label: Label) -> bool:
+        return label.sender == self._sender
+
+    def look_up(self, label: Label, since: datetime) -> Delivered | Uncertain:
+        return Uncertain("a webhook has no history to search")
+
+    def retract(self, label: Label, message_id: str | None) -> Outcome:
+        body = _event(
+            "post.retracted",
+            datetime.now(UTC),
+            label,
+            announcement_id=label.key,
+            message_id=message_id,
+        )
+        return self._post(messages.retraction_key(label, message_id), body)
+
+    def _post(self, webhook_id: str, body: bytes) -> Outcome:
+        now = datetime.now(UTC)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": webhook_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": self._signer.sign(webhook_id, now, body),
+        }
+        reply = self._endpoint.request("POST", "", headers, body)
+        if not isinstance(reply, Reply):
+            return reply
+        if 200 <= reply.status < 300:
+            return Delivered(messages.clean_id(reply.json.get("message_id")) or webhook_id)
+        detail = f"HTTP {reply.status}"
+        if reply.status in (408, 429):
+            return Refused(
+                detail,
+                retryable=True,
+                rate_limited=reply.status == 429,
+                retry_after_seconds=reply.retry_after_seconds,
+            )
+        return Refused(detail, retryable=False) if 300 <= reply.status < 500 else Uncertain(detail)
+
+
+def _base64_digits(secret: SecretStr) -> str:
+    return secret.get_secret_value().removeprefix("whsec_").rstrip("=")
+
+
+def _event(kind: str, time: datetime, label: Label, **data: str | None) -> bytes:
+    subject = {
+        "post_id": str(label.post_id),
+        "community_id": label.community_id,
+        "destination": label.destination,
+    }
+    timestamp = time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+    return messages.encode({"type": kind, "timestamp": timestamp, "data": subject | data})

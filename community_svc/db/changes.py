@@ -1,0 +1,77 @@
+"""The frame around every RPC that changes one existing post: replay, visibility and locks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from community_svc.db import media_table, post_rows
+from community_svc.db.media_table import Media
+from community_svc.db.post_rows import Change, Ledger
+from community_svc.domain import access
+from community_svc.domain.states import LIVE, Post, PostEventType
+from community_svc.posts.read import Result
+from shared import idempotency
+from shared.db.connections import Database
+from shared.errors import invalid_transition
+from shared.idempotency import Operation
+from shared.rpc.identity import Caller
+
+
+@dataclass(frozen=True)
+class LockedPost:
+    conn: sa.Connection
+    post: Post
+    # The post's media and any other that was asked for, locked too.
+    media: dict[UUID, Media]
+    now: datetime
+    actor_id: str
+    ledger: Ledger
+
+    def require_live(self, action: str) -> Media:
+        """The media of a post that is not deleted."""
+        if self.post.deleted:
+            raise invalid_transition(action, self.post.content_state, LIVE)
+        assert self.post.media_id
+        return self.media[self.post.media_id]
+
+    def save(self, new: Post, event: PostEventType) -> Post:
+        return self.ledger.save(self.conn, Change(self.post, new, event, self.actor_id))[0]
+
+
+@dataclass(frozen=True)
+class Changes:
+    db: Database
+    ledger: Ledger
+
+    def apply(
+        self,
+        caller: Caller,
+        operation: Operation,
+        post_id: UUID,
+        change: Callable[[LockedPost], Post],
+        *other_media: UUID,
+    ) -> Result:
+        with self.db.transaction() as conn:
+            if idempotency.claim(conn, operation, "post_id", post_id):
+                return Result(access.read(conn, caller, post_id), replayed=True)
+            return Result(change(self.lock(conn, caller, post_id, *other_media)))
+
+    def lock(
+        self, conn: sa.Connection, caller: Caller, post_id: UUID, *other_media: UUID
+    ) -> LockedPost:
+        post = access.read(conn, caller, post_id)
+        # Media is locked before posts, and until it is, an edit can replace it.
+        while True:
+            locks = conn.begin_nested()
+            media = media_table.lock(conn, *filter(None, [post.media_id]), *other_media)
+            post = access.read(conn, caller, post_id)
+            if post.deleted or post.media_id in media:
+                locks.commit()
+                (post,), now = post_rows.lock(conn, post_id)
+                access.visible_to(caller, post)
+                return LockedPost(conn, post, media, now, caller.actor_id, self.ledger)
+            # Holding these while waiting for another media would break the order of locks.
+            locks.rollback()

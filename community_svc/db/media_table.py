@@ -1,0 +1,87 @@
+"""The local table of media states. Whoever judges a post holds the lock on its media's row."""
+
+from collections.abc import Iterable, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+from uuid import UUID
+
+import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import insert
+
+from community_svc.db.tables import media_feed, media_states
+from community_svc.domain.states import MediaState
+from shared.db.columns import age
+from shared.db.rows import Row
+from shared.rpc.identity import Caller, Role
+
+# A worker confirms about once a second that it has read all there is.
+STALE_AFTER = timedelta(seconds=5)
+
+_FACTS = ("uploader_id", "kind", "size_bytes", "width", "height", "duration")
+_GONE = (MediaState.REJECTED, MediaState.DELETED)
+_BY_IDS = sa.select(media_states).where(media_states.c.media_id == sa.any_(sa.bindparam("ids")))
+_LOCK = _BY_IDS.order_by(media_states.c.media_id).with_for_update(key_share=True)
+
+
+class Media(NamedTuple):
+    """A row of `media_states`."""
+
+    media_id: UUID
+    tenant_id: str
+    version: int
+    state: MediaState
+    uploader_id: str | None = None
+    kind: str | None = None
+    size_bytes: int | None = None
+    width: int | None = None
+    height: int | None = None
+    duration: timedelta | None = None
+    copies_ordered: bool = False
+    poster_key: str | None = None
+    playback_key: str | None = None
+
+    @property
+    def gone(self) -> bool:
+        return self.state in _GONE
+
+    def postable_by(self, caller: Caller) -> bool:
+        if self.tenant_id != caller.tenant_id or self.state is MediaState.DELETED or not self.kind:
+            return False
+        in_library = self.state is MediaState.APPROVED and caller.has(Role.VIEWER, Role.LIBRARIAN)
+        return in_library or self.uploader_id == caller.actor_id
+
+
+def lag(conn: sa.Connection) -> timedelta:
+    """How old the newest change can be that the table lacks."""
+    return conn.execute(sa.select(age(media_feed.c.level_time))).scalar_one()
+
+
+def read(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
+    return _by_id(conn.execute(_BY_IDS, {"ids": list(media_ids)}))
+
+
+def lock(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
+    return _by_id(conn.execute(_LOCK, {"ids": list(media_ids)}))
+
+
+def _by_id(rows: Iterable[Row]) -> dict[UUID, Media]:
+    return {row.media_id: Media(**row._mapping) for row in rows}
+
+
+def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
+    """Store each media unless a later version of it is known. Its row stays locked either way."""
+    if not told:
+        return
+    upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
+    new, old = upsert.excluded, media_states.c
+    news = {"version": sa.func.greatest(new.version, old.version), "state": new.state}
+    facts = {name: sa.func.coalesce(old[name], new[name]) for name in _FACTS}
+    # After a restore of the approval service, its versions can be behind ours.
+    ends = (old.state != MediaState.DELETED) & new.state.in_(_GONE) & (new.state != old.state)
+    conn.execute(
+        upsert.on_conflict_do_update(
+            index_elements=["media_id"],
+            set_=news | facts,
+            where=(new.version > old.version) | ends,
+        )
+    )

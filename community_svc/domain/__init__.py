@@ -1,0 +1,1 @@
+"""States, delivery rules, receipts and who may see what. No I/O."""

@@ -1,0 +1,59 @@
+"""Who may see a post, and who may change it."""
+
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from community_svc.db import post_rows
+from community_svc.db.tables import posts
+from community_svc.domain.states import ContentState, Post
+from shared.errors import ApiError, ErrorReason, not_found
+from shared.rpc.identity import Caller, Role
+
+STAFF = (Role.MODERATOR, Role.OPERATOR)
+
+
+def is_author(caller: Caller, post: Post) -> bool:
+    return caller.has(Role.MEMBER) and post.author_id == caller.actor_id
+
+
+def sees_announcement(caller: Caller, post: Post) -> bool:
+    return is_author(caller, post) or caller.has(*STAFF)
+
+
+def gets_links(caller: Caller, post: Post) -> bool:
+    """An operator handles deliveries, which needs no look at members' media."""
+    member_sees = caller.has(Role.MEMBER) and (post.visible or is_author(caller, post))
+    return member_sees or caller.has(Role.MODERATOR)
+
+
+def visible_to(caller: Caller, post: Post | None) -> Post:
+    if not post or post.tenant_id != caller.tenant_id:
+        raise not_found(ErrorReason.POST_NOT_FOUND)
+    if not (post.visible or sees_announcement(caller, post)):
+        raise not_found(ErrorReason.POST_NOT_FOUND)
+    return post
+
+
+def read(conn: sa.Connection, caller: Caller, post_id: UUID) -> Post:
+    return visible_to(caller, post_rows.read(conn, post_id))
+
+
+def listed_for(caller: Caller, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
+    """`visible_to` as a filter."""
+    wanted = (posts.c.tenant_id == caller.tenant_id) & posts.c.content_state.in_(states)
+    if caller.has(*STAFF) or states == {ContentState.VISIBLE}:
+        return wanted
+    own = posts.c.author_id == caller.actor_id
+    if ContentState.VISIBLE in states:
+        return wanted & (own | (posts.c.content_state == ContentState.VISIBLE))
+    return wanted & own
+
+
+def require_author_or(caller: Caller, post: Post, *roles: Role) -> None:
+    if not (is_author(caller, post) or caller.has(*roles)):
+        raise ApiError(
+            ErrorReason.PERMISSION_DENIED,
+            f"Only the post's {' or '.join(['author', *roles])} may do this.",
+            required_roles=",".join(roles),
+        )

@@ -1,0 +1,111 @@
+"""One channel's sends in one worker. Each channel has its own threads, so none delays another."""
+
+import threading
+from collections import deque
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+
+import structlog
+
+from community_svc.db import post_rows
+from community_svc.outbox.attempt_log import Ended
+from community_svc.outbox.sender import Sender
+from shared.db.wakeups import Signals
+from shared.errors import Outage, Transient
+from shared.process.background import Duties
+
+log = structlog.get_logger()
+
+# How long an outcome waits for those of other sends, so that they share a commit and a new claim.
+_GATHER_SECONDS = 0.02
+
+
+class Lane:
+    """A single thread claims and records in batches; a pool does the sending in between."""
+
+    def __init__(self, sender: Sender, signals: Signals, poll_seconds: float) -> None:
+        self._sender = sender
+        self._signals = signals
+        self._channel = sender.channel
+        rate = self._channel.rate_per_second
+        self._idle_seconds = min(poll_seconds, max(1 / rate, 0.05)) if rate else poll_seconds
+        self._pool = ThreadPoolExecutor(self._channel.concurrency, f"send {self._channel.name}")
+        self._wake = threading.Event()
+        # A send keeps its slot until its outcome is saved, however long the database is away.
+        self._unsaved: set[Future[Ended | None]] = set()
+
+        # Outcomes of a batch that could not be saved. They hold no slot, and are saved one by one.
+        self._set_aside: deque[Ended] = deque()
+        self._sends_ended = threading.Event()
+
+    def start(self, duties: Duties) -> None:
+        duties.start(f"lane {self._channel.name}", lambda: self._run(duties), self._wake.set)
+        duties.start(f"outcomes {self._channel.name}", lambda: self._run_set_aside(duties))
+
+    def _run(self, duties: Duties) -> None:
+        name = f"lane {self._channel.name}"
+        with self._signals.subscribe(post_rows.signal_of("send", self._channel.name), self._wake):
+            # On a stop, sends under way finish and are recorded: a deploy makes no UNKNOWN.
+            while not duties.stopping.is_set() or self._unsaved:
+                self._wake.clear()
+                duties.survive(name, self._record)
+                stopping = duties.stopping.is_set()
+                if not stopping and duties.survive(name, self._fill_slots):
+                    continue
+                if not stopping or self._unsaved:
+                    self._wake.wait(self._idle_seconds)
+        self._sends_ended.set()
+
+    def _run_set_aside(self, duties: Duties) -> None:
+        while not self._sends_ended.is_set() or self._set_aside:
+            if self._set_aside:
+                duties.survive(f"outcomes {self._channel.name}", self._record_one_alone)
+            else:
+                self._sends_ended.wait(self._idle_seconds)
+
+    def _record_one_alone(self) -> None:
+        ended = self._set_aside.popleft()
+        try:
+            self._sender.record([ended])
+        except Transient:
+            self._set_aside.append(ended)
+            raise
+        except Exception as error:
+            # Its lease will lapse, and this line is what settles the UNKNOWN.
+            log.error(
+                "an outcome cannot be saved",
+                post_id=ended.post_id,
+                attempt=ended.attempt,
+                message_id=getattr(ended.outcome, "message_id", None),
+                exc_info=error,
+            )
+
+    def _fill_slots(self) -> bool:
+        """Whether to look again at once: communities that shared the slots may have left some."""
+        if not (slots := self._channel.concurrency - len(self._unsaved)):
+            return False
+        claimed = self._sender.claim(slots)
+        for entry in claimed:
+            send = self._pool.submit(self._sender.perform, entry)
+            self._unsaved.add(send)
+            send.add_done_callback(lambda _: self._wake.set())
+        return len(claimed) > 1
+
+    def _record(self) -> None:
+        if any(send.done() for send in self._unsaved):
+            wait(self._unsaved, _GATHER_SECONDS)
+        done = {send for send in self._unsaved if send.done()}
+        failed = {send for send in done if send.exception()}
+        if ended := [result for send in done - failed if (result := send.result())]:
+            try:
+                self._sender.record(ended)
+            except Outage:
+                raise
+            except Exception as error:
+                log.warning(
+                    "saving outcomes one by one", channel=self._channel.name, exc_info=error
+                )
+                self._set_aside.extend(ended)
+        self._unsaved -= done
+        # These ended before anything was sent. Raising has the fault logged.
+        for send in failed:
+            send.result()

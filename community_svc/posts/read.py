@@ -1,0 +1,94 @@
+"""Reading posts and their events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+from uuid import UUID
+
+import sqlalchemy as sa
+
+from community_svc.db import media_table, post_rows
+from community_svc.db.media_table import Media
+from community_svc.db.tables import post_log, posts
+from community_svc.domain import access
+from community_svc.domain.states import ContentState, DeliveryState, Post, RetractionState
+from shared.db import events
+from shared.db.connections import Database
+from shared.db.paging import Page, PageRequest, paginate
+from shared.db.rows import Row
+from shared.db.wakeups import Signals
+from shared.rpc.identity import Caller, Role
+
+
+class Result(NamedTuple):
+    post: Post
+    replayed: bool = False
+    # The post's media, if the use case has read it anyway.
+    media: Media | None = None
+
+
+@dataclass(frozen=True)
+class PostFilter:
+    community_id: str
+    author_id: str
+    content_states: frozenset[ContentState]
+    delivery_states: frozenset[DeliveryState]
+    retraction_states: frozenset[RetractionState]
+
+
+@dataclass(frozen=True)
+class Posts:
+    db: Database
+    signals: Signals
+
+    def get(self, caller: Caller, post_id: UUID) -> Post:
+        with self.db.connect() as conn:
+            return access.read(conn, caller, post_id)
+
+    def wait_for(
+        self, caller: Caller, post: Post, settled: Callable[[Post], bool], seconds: float
+    ) -> Post:
+        if not access.sees_announcement(caller, post):
+            return post
+        return self.signals.wait_for(
+            post.post_id, post, lambda: self.get(caller, post.post_id), settled, seconds
+        )
+
+    def list(self, caller: Caller, wanted: PostFilter, page: PageRequest) -> Page[Post]:
+        # A retraction is mostly of a post that is no longer visible.
+        default = ContentState if wanted.retraction_states else {ContentState.VISIBLE}
+        states = wanted.content_states or frozenset(default)
+        query = sa.select(posts).where(access.listed_for(caller, states))
+        if wanted.community_id:
+            query = query.where(posts.c.community_id == wanted.community_id)
+        if wanted.author_id:
+            query = query.where(posts.c.author_id == wanted.author_id)
+        if wanted.delivery_states:
+            query = query.where(posts.c.delivery_state.in_(wanted.delivery_states))
+        if wanted.retraction_states:
+            query = query.where(posts.c.retraction_state.in_(wanted.retraction_states))
+        if (wanted.delivery_states or wanted.retraction_states) and not caller.has(*access.STAFF):
+            query = query.where(posts.c.author_id == caller.actor_id)
+        with self.db.connect() as conn:
+            rows = paginate(conn, query, page, posts.c.post_id)
+        return Page([post_rows.post_of(row) for row in rows.items], rows.next_token)
+
+    def media_of(self, *shown: Post) -> dict[UUID, Media]:
+        with self.db.connect() as conn:
+            return media_table.read(conn, *(post.media_id for post in shown if post.media_id))
+
+    def events(
+        self, caller: Caller, post_id: UUID | None, page: PageRequest, wait: float
+    ) -> Page[Row]:
+        if not post_id:
+            caller.require(Role.OPERATOR)
+
+        def read() -> Page[Row]:
+            with self.db.connect() as conn:
+                if not post_id:
+                    return post_log.feed(conn, caller.tenant_id, page)
+                access.read(conn, caller, post_id)
+                return post_log.trail(conn, caller.tenant_id, post_id, page)
+
+        key = post_id or events.SIGNAL
+        return self.signals.wait_for(key, read(), read, lambda found: found.items, wait)

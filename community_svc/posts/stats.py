@@ -1,0 +1,86 @@
+"""The state of the queues, for GetQueueStats and for Prometheus."""
+
+from collections.abc import Iterable, Iterator
+
+import sqlalchemy as sa
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
+from community_svc.db import media_table
+from community_svc.db.tables import post_log, posts
+from community_svc.domain.states import DeliveryState, RetractionState
+from community_svc.posts.communities import APPLY_TERMS
+from shared.db.columns import age
+from shared.jobs.admin import job_gauges, job_stats
+from waybill.v1 import community_post_pb2 as pb
+
+_JOB_KINDS = [kind.name for kind in (COPY_POSTER, COPY_PLAYBACK, APPLY_TERMS)]
+# Settled announcements are left out: counting them would read the whole table.
+_OPEN = (DeliveryState.QUEUED, DeliveryState.SENDING, DeliveryState.FAILED, DeliveryState.UNKNOWN)
+_UNFINISHED = (RetractionState.PENDING, RetractionState.FAILED)
+
+
+def read(
+    conn: sa.Connection, tenant_id: str | None
+) -> pb.CommunityPostServiceGetQueueStatsResponse:
+    """Over every tenant if `tenant_id` is None."""
+    of_tenant = sa.true() if tenant_id is None else posts.c.tenant_id == tenant_id
+    group = (posts.c.channel, posts.c.delivery_state)
+    deliveries = conn.execute(
+        sa.select(*group, sa.func.count(), age(sa.func.min(posts.c.delivery_time)))
+        .where(of_tenant, posts.c.delivery_state.in_(_OPEN))
+        .group_by(*group)
+        .order_by(*group)
+    )
+    counts = (sa.func.count().filter(posts.c.retraction_state == state) for state in _UNFINISHED)
+    retractions = conn.execute(
+        sa.select(posts.c.channel, *counts)
+        .where(of_tenant, posts.c.retraction_state.in_(_UNFINISHED))
+        .group_by(posts.c.channel)
+        .order_by(posts.c.channel)
+    )
+    return pb.CommunityPostServiceGetQueueStatsResponse(
+        deliveries=[
+            pb.DeliveryStats(channel=channel, state=state.wire, count=count, oldest_age=oldest)
+            for channel, state, count, oldest in deliveries
+        ],
+        retractions=[
+            pb.RetractionStats(channel=channel, pending=pending, failed=failed)
+            for channel, pending, failed in retractions
+        ],
+        jobs=job_stats(conn, tenant_id, _JOB_KINDS),
+        feed_lag=post_log.lag(conn, tenant_id),
+        media_feed_lag=media_table.lag(conn),
+    )
+
+
+def gauges(conn: sa.Connection, channels: Iterable[str]) -> Iterator[Metric]:
+    stats = read(conn, None)
+    labels = ["channel", "state"]
+    depth = GaugeMetricFamily("waybill_announcements", "Unsettled announcements", labels=labels)
+    oldest = GaugeMetricFamily(
+        "waybill_announcement_oldest_age_seconds", "Longest time in this state", labels=labels
+    )
+    # Zeros too, so that a series does not vanish when all is well.
+    entries = {(channel, state.name): pb.DeliveryStats() for channel in channels for state in _OPEN}
+    for entry in stats.deliveries:
+        state = pb.DeliveryState.Name(entry.state).removeprefix(DeliveryState.prefix())
+        entries[entry.channel, state] = entry
+    for key, entry in entries.items():
+        depth.add_metric(key, entry.count)
+        oldest.add_metric(key, entry.oldest_age.ToTimedelta().total_seconds())
+    retracting = GaugeMetricFamily("waybill_retractions", "Unfinished retractions", labels=labels)
+    for retraction in stats.retractions:
+        retracting.add_metric([retraction.channel, RetractionState.PENDING], retraction.pending)
+        retracting.add_metric([retraction.channel, RetractionState.FAILED], retraction.failed)
+    yield from (depth, oldest, retracting, *job_gauges(stats.jobs))
+    yield GaugeMetricFamily(
+        "waybill_feed_lag_seconds",
+        "How long the oldest event has been held back by an open transaction",
+        stats.feed_lag.ToTimedelta().total_seconds(),
+    )
+    yield GaugeMetricFamily(
+        "waybill_media_feed_lag_seconds",
+        "Time since a worker last knew of every change that the approval service had made",
+        stats.media_feed_lag.ToTimedelta().total_seconds(),
+    )

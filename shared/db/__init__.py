@@ -1,0 +1,1 @@
+"""Postgres: connections, paging, event feeds and wake-ups."""

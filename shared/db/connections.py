@@ -1,0 +1,221 @@
+"""Connections to a service's schema. No wait for Postgres is unbounded, even when it hangs."""
+
+import math
+import select
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any, Self, TypeVar
+
+import psycopg
+import sqlalchemy as sa
+from psycopg.abc import PQGen
+from psycopg.conninfo import conninfo_to_dict, make_conninfo
+from psycopg.rows import dict_row
+
+from shared.db import events
+from shared.db.fair_semaphore import Slots
+from shared.errors import Contention, Outage, StartupError
+from shared.process import deadline
+from shared.process.settings import ServiceSettings
+
+T = TypeVar("T")
+
+# Giving up on a statement costs the connection, so each gets at least this long.
+_MIN_STATEMENT_SECONDS = 0.25
+# For a server that runs to report its own statement timeout, before we take it for hung.
+_GRACE_SECONDS = 0.5
+# SQLSTATEs and their classes: a lost connection, exhausted resources, a shutdown, an I/O error, a
+# session ended for idling, and a write to what a failover has left read-only.
+_OUTAGE_STATES = ("08", "53", "57P", "58", "25P03", "25006")
+_CONTENTION_STATES = {"40P01": "deadlock", "55P03": "lock timeout", "57014": "statement timeout"}
+
+
+def is_outage(error: BaseException) -> bool:
+    """Whether a psycopg or SQLAlchemy error means that Postgres is unreachable or out of order."""
+    if state := _sqlstate(error):
+        return state.startswith(_OUTAGE_STATES)
+    return isinstance(getattr(error, "orig", error), psycopg.OperationalError) or (
+        isinstance(error, sa.exc.DBAPIError) and error.connection_invalidated
+    )
+
+
+@contextmanager
+def explaining_faults() -> Iterator[None]:
+    """Raise Outage or Contention for the driver's errors that are one. The others are our bugs."""
+    try:
+        yield
+    except (psycopg.Error, sa.exc.DBAPIError) as error:
+        if is_outage(error):
+            raise Outage("database") from error
+        if kind := _CONTENTION_STATES.get(_sqlstate(error)):
+            raise Contention(kind) from error
+        raise
+
+
+def _sqlstate(error: BaseException) -> str:
+    return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
+
+
+def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -> str:
+    try:
+        given = conninfo_to_dict(settings.database_url.get_secret_value())
+    except psycopg.ProgrammingError:
+        raise StartupError("WAYBILL_DATABASE_URL: must be a postgresql:// URL") from None
+    milliseconds = round(settings.database_timeout_seconds * 1000)
+    options = {
+        "search_path": f"{schema},public",
+        "timezone": "UTC",
+        "jit": "off",
+        "statement_timeout": milliseconds if timeouts else 0,
+        # An open transaction holds back the event feeds of the whole cluster.
+        "idle_in_transaction_session_timeout": milliseconds,
+        # Or statements that calls have given up on would go on, and use up max_connections.
+        "client_connection_check_interval": 500,
+    }
+    flags = " ".join(f"-c {name}={value}" for name, value in options.items())
+    defaults: dict[str, Any] = {
+        "application_name": f"waybill-{schema}",
+        "connect_timeout": math.ceil(settings.database_timeout_seconds),
+        "keepalives_idle": 10,
+        "tcp_user_timeout": milliseconds,
+    }
+    chosen = defaults | given | {"options": f"{flags} {given.get('options', '')}"}
+    return make_conninfo("", **chosen)
+
+
+class BoundedConnection(psycopg.Connection[Any]):
+    """statement_timeout needs a server that runs. This also gives up on one that does not."""
+
+    timeout_seconds = math.inf
+
+    @classmethod
+    def _connect_attempt(cls, conninfo: str, *, timeout: float) -> Self:
+        # connect_timeout cannot be below two seconds, and starts again for each address.
+        seconds = max(deadline.remaining(timeout), _MIN_STATEMENT_SECONDS)
+        return super()._connect_attempt(conninfo, timeout=seconds)
+
+    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
+        seconds = max(deadline.remaining(self.timeout_seconds), _MIN_STATEMENT_SECONDS)
+        try:
+            return super().wait(gen, interval, timeout or seconds)
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+                self.pgconn.finish()
+            raise
+
+
+class Database:
+    """`always_by_index` is for a service that reads no large table whole. Postgres keeps a prepared
+    statement's plan until the next ANALYZE, and a scan that suited a tiny table slows a burst.
+    """
+
+    def __init__(
+        self,
+        settings: ServiceSettings,
+        schema: str,
+        pool_size: int = 0,
+        *,
+        event_table: sa.Table | None = None,
+        always_by_index: bool = False,
+    ) -> None:
+        self._epochs = None if event_table is None else events.Epochs(event_table)
+        self._always_by_index = always_by_index
+        self.conninfo = conninfo(settings, schema)
+        self.timeout_seconds = settings.database_timeout_seconds
+        pool_size = pool_size or settings.database_pool_size
+        # The pool's own timeout is fixed; this one can follow each call's deadline.
+        self._slots = Slots(pool_size)
+        self._engine = sa.create_engine(
+            "postgresql+psycopg://",
+            creator=self._open_pooled,
+            pool_size=pool_size,
+            pool_use_lifo=True,
+            isolation_level="AUTOCOMMIT",
+            hide_parameters=True,
+        )
+        sa.event.listen(self._engine, "checkout", _discard_if_closed)
+        sa.event.listen(self._engine, "handle_error", _leave_if_read_only)
+
+    def open(self) -> BoundedConnection:
+        """A connection outside the pool."""
+        connection = BoundedConnection.connect(self.conninfo, autocommit=True)
+        connection.timeout_seconds = self.timeout_seconds + _GRACE_SECONDS
+        return connection
+
+    def _open_pooled(self) -> BoundedConnection:
+        connection = self.open()
+        try:
+            if self._epochs:
+                self._epochs.enter(connection)
+            if self._always_by_index:
+                connection.execute("SET enable_seqscan = off")
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    @contextmanager
+    def connect(self) -> Iterator[sa.Connection]:
+        """Each statement commits by itself, in one round trip."""
+        with self._slot(), self._engine.connect() as conn:
+            yield conn
+
+    def fetch(self, statement: str, parameters: Mapping[str, object]) -> list[dict[str, Any]]:
+        """The rows of one statement that commits by itself, in the driver's own syntax.
+
+        For the hottest paths: it spares the work that SQLAlchemy does around each statement.
+        """
+        with self._slot(), closing(self._engine.raw_connection()) as pooled:
+            try:
+                assert pooled.driver_connection
+                cursor = pooled.driver_connection.cursor(row_factory=dict_row)
+                return list(cursor.execute(statement, parameters).fetchall())
+            except psycopg.Error as error:
+                if is_outage(error):
+                    pooled.invalidate()
+                raise
+
+    @contextmanager
+    def _slot(self) -> Iterator[None]:
+        seconds = deadline.remaining(self.timeout_seconds)
+        if not seconds or not self._slots.acquire(timeout=seconds):
+            raise Outage("database")
+        try:
+            with explaining_faults():
+                yield
+        finally:
+            self._slots.release()
+
+    @contextmanager
+    def transaction(self, lock_seconds: int = 0) -> Iterator[sa.Connection]:
+        """Commits at the end of the block. Make no network call inside it."""
+        callbacks: list[Callable[[], None]] = []
+        with self.connect() as conn, conn.begin():
+            conn.info["after_commit"] = callbacks
+            limit = f"; SET LOCAL lock_timeout = '{lock_seconds}s'" if lock_seconds else ""
+            conn.exec_driver_sql(f"BEGIN{limit}")
+            yield conn
+        for callback in callbacks:
+            callback()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+
+def after_commit(conn: sa.Connection, callback: Callable[[], None]) -> None:
+    """Run `callback` if, and after, the `Database.transaction` of `conn` commits."""
+    conn.info["after_commit"].append(callback)
+
+
+def _leave_if_read_only(context: sa.engine.ExceptionContext) -> None:
+    if isinstance(context.original_exception, psycopg.errors.ReadOnlySqlTransaction):
+        context.is_disconnect = True
+
+
+def _discard_if_closed(connection: BoundedConnection, *_: object) -> None:
+    # An idle connection has something to read only when the server has closed it. Unlike a ping,
+    # this costs no round trip.
+    poller = select.poll()
+    poller.register(connection.fileno(), select.POLLIN)
+    if poller.poll(0):
+        raise sa.exc.DisconnectionError

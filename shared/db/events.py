@@ -1,0 +1,195 @@
+"""An events table read as an audit trail or as a change feed that misses nothing.
+
+Transactions commit out of order, so the feed is ordered by transaction id and stops below the
+oldest transaction still open: nothing can appear behind a reader's cursor. A restore can set the
+transaction ids back, so they are ordered within an epoch, and such a restore starts the next epoch.
+"""
+
+from datetime import datetime, timedelta
+from typing import Any, NamedTuple
+from uuid import UUID
+
+import psycopg
+import sqlalchemy as sa
+
+from shared.db.columns import NAMING, required, time_now
+from shared.db.paging import Page, PageRequest, TokenInt
+from shared.db.rows import Row
+from shared.errors import ApiError, ErrorReason
+
+# The signal that events have been committed.
+SIGNAL = "events"
+
+feed_epochs = sa.Table(
+    "feed_epochs",
+    sa.MetaData(naming_convention=NAMING),
+    sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
+    required("cluster_id", sa.BigInteger),
+)
+
+# Clusters cloned from one image share their system identifier, but neither their start time nor
+# their transaction ids: there, a restore shows as an event from a transaction that is yet to come.
+# `tenants` hops through the feed's index from one tenant to the next.
+_START_EPOCH_IF_RESTORED = """
+    WITH RECURSIVE tenants (id) AS (
+        SELECT min(tenant_id) FROM {events}
+        UNION ALL
+        SELECT (SELECT min(tenant_id) FROM {events} WHERE tenant_id > id)
+        FROM tenants WHERE id IS NOT NULL
+    )
+    INSERT INTO feed_epochs (epoch, cluster_id)
+    SELECT coalesce(latest.epoch, 0) + 1, system_identifier
+    FROM pg_control_system()
+    LEFT JOIN (SELECT * FROM feed_epochs ORDER BY epoch DESC LIMIT 1) AS latest ON true
+    WHERE CASE
+        WHEN latest.cluster_id IS DISTINCT FROM system_identifier THEN true
+        WHEN pg_postmaster_start_time() = %(checked_start)s THEN false
+        ELSE pg_snapshot_xmax(pg_current_snapshot())::text::bigint <= (
+            SELECT max(newest) FROM tenants, LATERAL (
+                SELECT max(xid) FROM {events} WHERE tenant_id = id AND epoch = latest.epoch
+            ) AS of_tenant (newest))
+    END
+    ON CONFLICT DO NOTHING
+"""
+_ENTER_EPOCH = """
+    SELECT pg_postmaster_start_time(), set_config('waybill.feed_epoch', max(epoch)::text, false)
+    FROM feed_epochs
+"""
+_EPOCH = "current_setting('waybill.feed_epoch')::bigint"
+_HORIZON = sa.tuple_(
+    sa.literal_column(_EPOCH),
+    sa.literal_column("pg_snapshot_xmin(pg_current_snapshot())::text::bigint"),
+)
+_SNAPSHOT = sa.text(f"""
+    SELECT {_EPOCH} AS epoch, pg_snapshot_xmin(now)::text::bigint AS oldest_open,
+           pg_snapshot_xmax(now)::text::bigint AS next,
+           ARRAY(SELECT pg_snapshot_xip(now)::text::bigint) AS open
+    FROM pg_current_snapshot() AS now
+""")
+_Position = tuple[TokenInt, TokenInt, UUID, TokenInt]
+
+
+class _ReadAhead(NamedTuple):
+    """Everything up to `position` has been read, except from the transactions still `open`."""
+
+    position: _Position
+    open: list[TokenInt]
+
+
+class Epochs:
+    def __init__(self, events: sa.Table) -> None:
+        self._start_if_restored = _START_EPOCH_IF_RESTORED.format(events=events.name)
+        self._checked_start: datetime | None = None
+
+    def enter(self, connection: psycopg.Connection[Any]) -> None:
+        """Done on every new connection, since a process can outlive the cluster it started with."""
+        connection.execute(self._start_if_restored, {"checked_start": self._checked_start})
+        [(self._checked_start, _)] = connection.execute(_ENTER_EPOCH)
+
+
+def event_table(
+    name: str, metadata: sa.MetaData, resource_id: str, *columns: sa.schema.SchemaItem
+) -> sa.Table:
+    return sa.Table(
+        name,
+        metadata,
+        required("tenant_id"),
+        required(resource_id, sa.Uuid),
+        # Taken under the resource's row lock, so it is the order of the changes.
+        required("sequence", sa.BigInteger),
+        sa.Column("epoch", sa.BigInteger, nullable=False, server_default=sa.text(_EPOCH)),
+        sa.Column(
+            "xid",
+            sa.BigInteger,
+            nullable=False,
+            server_default=sa.text("pg_current_xact_id()::text::bigint"),
+        ),
+        time_now("time"),
+        # Empty for the service's own work.
+        required("actor_id"),
+        required("version", sa.BigInteger),
+        *columns,
+        sa.PrimaryKeyConstraint("tenant_id", resource_id, "sequence"),
+        sa.Index(f"{name}_feed", "tenant_id", "epoch", "xid", resource_id, "sequence"),
+        postgresql_partition_by="HASH (tenant_id)",
+    )
+
+
+class EventLog:
+    """A page's `next_token` is the cursor, and is never empty once an event has been read."""
+
+    def __init__(self, table: sa.Table, resource_id: str) -> None:
+        self._table = table
+        self._resource_id = table.c[resource_id]
+        self._position = (table.c.epoch, table.c.xid, self._resource_id, table.c.sequence)
+
+    def trail(
+        self, conn: sa.Connection, tenant_id: str, resource_id: UUID, page: PageRequest
+    ) -> Page[Row]:
+        events = self._table
+        rows = conn.execute(
+            self._of(tenant_id)
+            .where(self._resource_id == resource_id)
+            .where(events.c.sequence > (page.position(TokenInt) or 0))
+            .order_by(events.c.sequence)
+            .limit(page.size)
+        ).all()
+        return Page(rows, page.token_for(rows[-1].sequence) if rows else page.token)
+
+    def feed(self, conn: sa.Connection, tenant_id: str | None, page: PageRequest) -> Page[Row]:
+        """The events after the cursor; of every tenant if `tenant_id` is None."""
+        query = self._of(tenant_id).where(sa.tuple_(*self._position[:2]) < _HORIZON)
+        after = page.position(_Position)
+        if after:
+            # Reading the cursor's own event again proves that history is the one it came from.
+            query = query.where(sa.tuple_(*self._position) >= after)
+        rows = conn.execute(query.order_by(*self._position).limit(page.size + bool(after))).all()
+        if after:
+            if not rows or self._position_of(rows[0]) != after:
+                raise ApiError(
+                    ErrorReason.CURSOR_LOST,
+                    "The database was restored to before this cursor. Read again without `after`.",
+                )
+            rows = rows[1:]
+        return Page(rows, page.token_for(self._position_of(rows[-1])) if rows else page.token)
+
+    def held_back(self, conn: sa.Connection, page: PageRequest) -> Page[Row]:
+        """Every tenant's events that are committed but not yet in the feed, some of them twice.
+
+        A page is short only when there are no more, and always has a `next_token`.
+        """
+        # Taken first: whatever it does not list as open has ended before the reads below.
+        snapshot = conn.execute(_SNAPSHOT).one()
+        start = (snapshot.epoch, snapshot.oldest_open, UUID(int=0), 0)
+        position, were_open = page.position(_ReadAhead) or (start, [])
+        if not start <= position < (snapshot.epoch, snapshot.next):
+            position, were_open = start, []
+        events = self._table
+        ended = sa.select(events).where(events.c.epoch == snapshot.epoch)
+        have_ended = events.c.xid.in_(set(were_open) - set(snapshot.open))
+        late = conn.execute(ended.where(have_ended)).all()
+        following = conn.execute(
+            ended.where(sa.tuple_(*self._position) > position, events.c.xid < snapshot.next)
+            .order_by(*self._position)
+            .limit(page.size)
+        ).all()
+        position = self._position_of(following[-1]) if following else position
+        return Page([*late, *following], page.token_for([position, snapshot.open]))
+
+    def lag(self, conn: sa.Connection, tenant_id: str | None) -> timedelta:
+        """How long the oldest committed event has been held back from the feed."""
+        held_back = (
+            self._of(tenant_id)
+            .with_only_columns(sa.func.now() - self._table.c.time)
+            .where(sa.tuple_(*self._position[:2]) >= _HORIZON)
+            .order_by(*self._position)
+            .limit(1)
+        )
+        return conn.scalar(held_back) or timedelta()
+
+    def _of(self, tenant_id: str | None) -> sa.Select[*tuple[Any, ...]]:
+        query = sa.select(self._table)
+        return query if tenant_id is None else query.where(self._table.c.tenant_id == tenant_id)
+
+    def _position_of(self, event: Row) -> tuple[Any, ...]:
+        return tuple(event._mapping[column] for column in self._position)

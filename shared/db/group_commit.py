@@ -1,0 +1,74 @@
+"""Group commit: callers who arrive while one statement runs share the next."""
+
+import threading
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, NamedTuple, TypeVar
+
+from shared.errors import Outage
+from shared.process import deadline
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LONGEST_REST_SECONDS = 0.02
+
+
+class _Waiting(NamedTuple, Generic[T, R]):
+    item: T
+    result: Future[R]
+    gives_up_at: float
+
+
+class Batches(Generic[T, R]):
+    """A caller who comes alone is a batch of one, and does not wait for company.
+
+    `run` returns a result for each item. It has a thread of its own, so that one caller's short
+    deadline ends only that caller's wait.
+    """
+
+    def __init__(self, run: Callable[[Sequence[T]], Sequence[R]], timeout_seconds: float) -> None:
+        self._run = run
+        self._timeout_seconds = timeout_seconds
+        self._thread = ThreadPoolExecutor(1, "batches")
+        self._lock = threading.Lock()
+        self._next: list[_Waiting[T, R]] = []
+
+    def submit(self, item: T) -> R:
+        seconds = deadline.remaining(self._timeout_seconds)
+        result: Future[R] = Future()
+        with self._lock:
+            if not self._next:
+                self._thread.submit(self._run_next)
+            self._next.append(_Waiting(item, result, time.monotonic() + seconds))
+        try:
+            return result.result(seconds)
+        except TimeoutError:
+            result.cancel()
+            raise Outage("database") from None
+
+    def _run_next(self) -> None:
+        with self._lock:
+            taken, self._next = self._next, []
+        started = time.monotonic()
+        if batch := [each for each in taken if each.result.set_running_or_notify_cancel()]:
+            self._answer(batch)
+        if len(batch) > 1:
+            # A run's fixed cost is most of it, so in a crowd it pays to let the next batch fill.
+            time.sleep(min(2 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
+
+    def _answer(self, batch: list[_Waiting[T, R]]) -> None:
+        try:
+            with deadline.within(max(each.gives_up_at for each in batch) - time.monotonic()):
+                results = self._run([each.item for each in batch])
+        except Exception as error:
+            for each in batch:
+                if len(batch) == 1 or isinstance(error, Outage):
+                    each.result.set_exception(error)
+                else:
+                    # An item that Postgres refuses must not fail the others.
+                    self._answer([each])
+        else:
+            for each, result in zip(batch, results, strict=True):
+                each.result.set_result(result)

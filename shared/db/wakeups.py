@@ -1,0 +1,153 @@
+"""Wakes workers and waiting calls, in any process, when something they care about has committed.
+
+A signal is only a hint: whoever waits for one also polls. NOTIFY inside a transaction would
+serialise all commits, so signals go out afterwards, several in one statement.
+"""
+
+import select
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeVar
+
+import psycopg
+import sqlalchemy as sa
+
+from shared.db.connections import Database, after_commit, explaining_faults
+from shared.errors import Transient
+from shared.process import deadline
+from shared.process.background import Duties
+from shared.process.settings import ServiceSettings
+
+T = TypeVar("T")
+
+# A payload holds 8,000 bytes, and a key is a word or a UUID.
+_KEYS_PER_NOTIFY = 150
+# A few signals leave at once; a steady stream of them, this far apart.
+_NOTIFY_INTERVAL_SECONDS = 0.02
+_NOTIFY_BURST = 5
+_PING_SECONDS = 5
+
+
+class Signals:
+    def __init__(self, db: Database, channel: str, settings: ServiceSettings) -> None:
+        self._db = db
+        self._channel = channel
+        self._poll_seconds = settings.poll_seconds
+        self._lock = threading.Lock()
+        self._subscribers: defaultdict[str, set[threading.Event]] = defaultdict(set)
+        self._unsent: set[str] = set()
+        self._has_unsent = threading.Event()
+        self._next_notify = 0.0
+        # Waiting calls can never take all of the server's threads.
+        self._waiters = threading.Semaphore(settings.max_concurrent_calls // 2)
+        self._waits_ended = False
+
+    def start(self, duties: Duties, *, listen: bool = True) -> None:
+        duties.repeat("notify", self._flush, self._poll_seconds, wake=self._has_unsent)
+        if listen:
+            duties.repeat("listen", lambda: self._listen(duties.stopping), self._poll_seconds)
+
+    def send(self, *keys: object) -> None:
+        with self._lock:
+            self._unsent.update(map(str, keys))
+        self._has_unsent.set()
+
+    def send_after_commit(self, conn: sa.Connection, *keys: object) -> None:
+        after_commit(conn, lambda: self.send(*keys))
+
+    @contextmanager
+    def subscribe(self, key: object, event: threading.Event) -> Iterator[None]:
+        name = str(key)
+        with self._lock:
+            self._subscribers[name].add(event)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._subscribers[name].discard(event)
+                if not self._subscribers[name]:
+                    del self._subscribers[name]
+
+    def wait_for(
+        self,
+        key: object,
+        current: T,
+        read: Callable[[], T],
+        settled: Callable[[T], object],
+        seconds: float,
+    ) -> T:
+        """Read again until `settled` or the time is up, holding no connection in between."""
+        if not seconds or settled(current) or not self._waiters.acquire(blocking=False):
+            return current
+        end = time.monotonic() + min(seconds, deadline.with_margin(deadline.remaining()))
+        changed = threading.Event()
+        try:
+            # The caller's change is already saved, and an outage now must not say otherwise.
+            with self.subscribe(key, changed), suppress(Transient):
+                while not settled(current := read()) and not self._waits_ended:
+                    if (left := end - time.monotonic()) <= 0:
+                        break
+                    changed.wait(min(left, self._poll_seconds))
+                    changed.clear()
+        finally:
+            self._waiters.release()
+        return current
+
+    def end_waits(self) -> None:
+        """Have waiting calls answer now, so that they do not hold up a shutdown."""
+        self._waits_ended = True
+        self._wake(list(self._subscribers))
+
+    def _wake(self, keys: Iterable[str]) -> None:
+        with self._lock:
+            for key in keys:
+                for event in self._subscribers.get(key, ()):
+                    event.set()
+
+    def _flush(self) -> None:
+        if not self._unsent:
+            return
+        now = time.monotonic()
+        burst_start = now - _NOTIFY_BURST * _NOTIFY_INTERVAL_SECONDS
+        self._next_notify = max(self._next_notify, burst_start) + _NOTIFY_INTERVAL_SECONDS
+        time.sleep(max(0, self._next_notify - now))
+        with self._lock:
+            keys, self._unsent = list(self._unsent), set()
+        for start in range(0, len(keys), _KEYS_PER_NOTIFY):
+            payload = " ".join(keys[start : start + _KEYS_PER_NOTIFY])
+            self._db.fetch(
+                "SELECT pg_notify(%(channel)s, %(payload)s)",
+                {"channel": self._channel, "payload": payload},
+            )
+
+    def _listen(self, stopping: threading.Event) -> None:
+        def hear(payload: str | None) -> None:
+            self._wake(list(self._subscribers) if payload is None else payload.split())
+
+        listen(self._db, self._channel, hear, stopping)
+
+
+def listen(
+    db: Database, channel: str, hear: Callable[[str | None], None], stopping: threading.Event
+) -> None:
+    """Pass on a channel's payloads. None comes first: it stands for any that were missed."""
+    with explaining_faults(), db.open() as connection:
+        connection.add_notify_handler(lambda notify: hear(notify.payload))
+        connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))
+        hear(None)
+        poller = select.poll()
+        poller.register(connection.fileno(), select.POLLIN)
+        last_heard = time.monotonic()
+        while not stopping.is_set():
+            if poller.poll(200):
+                connection.pgconn.consume_input()
+                while notify := connection.pgconn.notifies():
+                    hear(notify.extra.decode())
+                last_heard = time.monotonic()
+            elif time.monotonic() - last_heard > _PING_SECONDS:
+                # Silence is also what a half-open connection sounds like.
+                connection.execute("SELECT")
+                last_heard = time.monotonic()

@@ -1,0 +1,1 @@
+"""What any process needs: commands, settings, logs, traces, deadlines and background work."""

@@ -1,0 +1,1 @@
+"""What every call passes through: the server, identity, roles and a request's fields."""

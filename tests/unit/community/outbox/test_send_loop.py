@@ -1,0 +1,60 @@
+"""A channel's running threads, when one outcome cannot be saved."""
+
+import pytest
+
+from community_svc.outbox.send_loop import Lane
+from shared.process.background import Duties
+from tests.support.approval import intercept
+from tests.support.community_world import delivery
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def world(make_world):
+    """With a single slot, so that an outcome which kept it would stop everything."""
+    return make_world({"concurrency": 1})
+
+
+@pytest.fixture
+def start_sending(world):
+    duties = Duties()
+    yield lambda: Lane(world.sender, world.service.signals, 0.05).start(duties)
+    duties.stop(5)
+
+
+def wait_until(world, post, state):
+    eventually(lambda: delivery(world.read(post)) == state)
+
+
+def test_an_outcome_that_postgres_refuses_costs_only_its_own_post(world, receiver, start_sending):
+    bad = world.post()
+    check = f"CHECK (post_id <> '{bad.post_id}' OR outcome IS NULL)"
+    world.sql(f"ALTER TABLE attempts ADD {check}")
+    start_sending()
+    eventually(receiver.announcements)
+
+    wait_until(world, world.post(), "SENT")
+
+    world.pass_time(31)
+    world.service.recover_lapsed()
+    assert delivery(world.read(bad)) == "UNKNOWN"
+    assert len(receiver.announcements(post_id=bad.post_id)) == 1
+
+
+def test_an_outcome_waits_for_a_locked_post_while_others_go_on(world, start_sending, monkeypatch):
+    stuck = world.post()
+    with world.service.db.open() as other_session, other_session.transaction():
+        other_session.execute("SET LOCAL idle_in_transaction_session_timeout = 0")
+
+        def lock_it():
+            other_session.execute(
+                "SELECT FROM posts WHERE post_id = %s FOR UPDATE", [stuck.post_id]
+            )
+
+        intercept(monkeypatch, world.sender.channel.adapter, "send", after=lock_it)
+        start_sending()
+        wait_until(world, stuck, "SENDING")
+
+        wait_until(world, world.post(), "SENT")
+
+    wait_until(world, stuck, "SENT")

@@ -11,8 +11,8 @@ from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
 from approval_svc.custody.reconcile import Reconciler
 from approval_svc.custody.retention import Retention
-from approval_svc.db.counters import Tallies
-from approval_svc.db.media_rows import Ledger
+from approval_svc.db.counters import Counters
+from approval_svc.db.media_rows import MediaRecords
 from approval_svc.db.tables import SCHEMA, media_events
 from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
 from approval_svc.library import stats
@@ -23,11 +23,11 @@ from approval_svc.workflow.uploads import Uploads
 from shared import migrations
 from shared.db import gauges
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import Transient
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.rpc.guard import guard
 from shared.rpc.server import serving
 from waybill.v1.media_approval_pb2_grpc import add_MediaApprovalServiceServicer_to_server
@@ -41,35 +41,35 @@ class Parts:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.db = Database(settings, SCHEMA, event_table=media_events)
-        self.signals = Signals(self.db, "approval_signals", settings)
-        self.ledger = Ledger(self.db, self.signals)
+        self.wakeups = Wakeups(self.db, "approval_signals", settings)
+        self.records = MediaRecords(self.db, self.wakeups)
         self.store = MediaStore(settings)
         self.links = Links(settings)
-        self.tallies = Tallies(self.db)
-        self.retention = Retention(self.ledger, self.store, settings)
-        self.reconciler = Reconciler(self.ledger, self.store, settings)
+        self.counters = Counters(self.db)
+        self.retention = Retention(self.records, self.store, settings)
+        self.reconciler = Reconciler(self.records, self.store, settings)
 
     def servicer(self) -> Any:
         api = MediaApprovalApi(
             self.settings,
-            self.ledger,
+            self.records,
             self.links,
-            Uploads(self.ledger, self.store, self.settings),
-            Renditions(self.ledger, self.store, self.links, self.tallies),
-            Review(self.ledger, self.settings),
+            Uploads(self.records, self.store, self.settings),
+            Renditions(self.records, self.store, self.links, self.counters),
+            Review(self.records, self.settings),
             self.retention,
             self.reconciler,
-            self.tallies,
+            self.counters,
             JobAdmin(self.db, self.settings),
         )
         return guard(api, SERVICE, ROLES, self.settings)
 
     def jobs(self) -> MediaJobs:
-        return MediaJobs(self.ledger, self.store, self.links, self.settings)
+        return MediaJobs(self.records, self.store, self.links, self.settings)
 
     def close(self) -> None:
         with suppress(Transient):
-            self.tallies.save()
+            self.counters.save()
         self.db.close()
 
 
@@ -78,9 +78,9 @@ def serve(settings: Settings) -> Iterator[None]:
     with closing(Parts(settings)) as parts:
         add_servicer = partial(add_MediaApprovalServiceServicer_to_server, parts.servicer())
         migrations.require_current(settings, SCHEMA, MIGRATIONS)
-        with _duties(settings) as duties:
-            duties.repeat("save tallies", parts.tallies.save, settings.poll_seconds)
-            with serving(settings, SCHEMA, SERVICE, add_servicer, parts.signals):
+        with _background(settings) as background:
+            background.repeat("save counters", parts.counters.save, settings.poll_seconds)
+            with serving(settings, SCHEMA, SERVICE, add_servicer, parts.wakeups):
                 yield
 
 
@@ -91,18 +91,18 @@ def work(settings: Settings) -> Iterator[None]:
         closing(Parts(settings)) as parts,
         closing(parts.jobs()) as jobs,
         gauges.exported(parts.db, stats.gauges),
-        _duties(settings) as duties,
+        _background(settings) as background,
     ):
-        parts.signals.start(duties, listen=False)
+        parts.wakeups.start(background, listen=False)
         for handlers, concurrency in (
             ({INSPECT: jobs.inspect}, settings.inspect_concurrency),
             ({PREVIEW: jobs.make_preview}, settings.preview_concurrency),
         ):
-            JobRunner(parts.db, settings, handlers, concurrency).start(duties)
-        duties.repeat("expire uploads", parts.retention.expire_uploads, settings.poll_seconds)
-        duties.repeat("discard uploads", parts.retention.discard_uploads, settings.poll_seconds)
-        duties.repeat("purge", parts.retention.purge, settings.poll_seconds)
-        duties.repeat("reconcile", parts.reconciler.run_once, settings.poll_seconds)
+            JobRunner(parts.db, settings, handlers, concurrency).start(background)
+        background.repeat("expire uploads", parts.retention.expire_uploads, settings.poll_seconds)
+        background.repeat("discard uploads", parts.retention.discard_uploads, settings.poll_seconds)
+        background.repeat("purge", parts.retention.purge, settings.poll_seconds)
+        background.repeat("reconcile", parts.reconciler.run_once, settings.poll_seconds)
         yield
 
 
@@ -112,9 +112,9 @@ def migrate(settings: Settings) -> None:
 
 
 @contextmanager
-def _duties(settings: Settings) -> Iterator[Duties]:
-    duties = Duties()
+def _background(settings: Settings) -> Iterator[Background]:
+    background = Background()
     try:
-        yield duties
+        yield background
     finally:
-        duties.stop(settings.shutdown_grace_seconds)
+        background.stop(settings.shutdown_grace_seconds)

@@ -74,7 +74,7 @@ def _cast_doubt(service: Service, post_id: UUID) -> str | None:
         unknown = unknown._replace(next_attempt_time=None)
         attempt_log.start(conn, [(post, sending)])
         attempt_log.end(conn, [attempt_log.Ended(post_id, sending.attempts, _DOUBT)])
-        service.ledger.save(
+        service.writer.save(
             conn,
             Change(stored, sending, PostEventType.ATTEMPT_STARTED),
             Change(sending, unknown, PostEventType.ATTEMPT_ENDED),

@@ -20,7 +20,7 @@ from community_svc.outbox.decisions import Announcements
 from community_svc.outbox.follow_ups import FollowUps
 from community_svc.outbox.policies import Policies
 from community_svc.outbox.recovery import recover_lapsed
-from community_svc.outbox.send_loop import Lane
+from community_svc.outbox.send_loop import SendLoop
 from community_svc.outbox.sender import Sender
 from community_svc.posts import stats
 from community_svc.posts.communities import APPLY_TERMS, Communities
@@ -33,11 +33,11 @@ from community_svc.settings import Settings
 from shared import migrations
 from shared.db import gauges
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import StartupError
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.rpc import guard
 from shared.rpc.server import serving
 from shared.storage import Bucket, Signer
@@ -59,42 +59,42 @@ class Service:
             raise StartupError(str(error)) from None
         self.settings = settings
         self.db = db = Database(settings, SCHEMA, event_table=post_events, always_by_index=True)
-        self.signals = signals = Signals(db, SCHEMA, settings)
+        self.wakeups = wakeups = Wakeups(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)
-        self.ledger = post_rows.Ledger(signals, self.policies)
-        self.copies = Copies(db, signals, self.approval, Bucket(settings))
-        self.communities = Communities(db, self.ledger, self.channels)
+        self.writer = post_rows.PostWriter(wakeups, self.policies)
+        self.copies = Copies(db, wakeups, self.approval, Bucket(settings))
+        self.communities = Communities(db, self.writer, self.channels)
         self.permission = MediaPermission(db, self.approval)
-        self.submits = Submits(db, signals, self.permission, NewPosts(db))
-        self.follower = Follower(db, self.ledger, self.approval, self.copies)
+        self.submits = Submits(db, wakeups, self.permission, NewPosts(db))
+        self.follower = Follower(db, self.writer, self.approval, self.copies)
 
     def servicer(self) -> Any:
         db, settings = self.db, self.settings
-        changes = Changes(db, self.ledger)
+        changes = Changes(db, self.writer)
         api = CommunityApi(
             settings,
             db,
             Signer.for_reading(settings),
             self.communities,
             self.submits,
-            Posts(db, self.signals),
+            Posts(db, self.wakeups),
             Edits(db, changes, self.permission, self.copies),
             Moderation(db, changes),
-            Announcements(db, changes, self.ledger, self.communities),
+            Announcements(db, changes, self.writer, self.communities),
             JobAdmin(db, settings),
         )
         return guard.guard(api, SERVICE, ROLES, settings)
 
     def sender(self, name: str) -> Sender:
         channel, policy = self.channels[name], self.policies[name]
-        return Sender(self.db, self.ledger, channel, policy, self.copies.read_poster)
+        return Sender(self.db, self.writer, channel, policy, self.copies.read_poster)
 
     def follow_ups(self, name: str) -> FollowUps:
-        return FollowUps(self.db, self.ledger, self.channels[name], self.policies[name])
+        return FollowUps(self.db, self.writer, self.channels[name], self.policies[name])
 
     def recover_lapsed(self) -> int:
-        return recover_lapsed(self.db, self.ledger, self.policies)
+        return recover_lapsed(self.db, self.writer, self.policies)
 
     def close(self) -> None:
         self.approval.close()
@@ -110,7 +110,7 @@ def serve(settings: Settings) -> Iterator[None]:
     with closing(Service(settings)) as service:
         add_servicer = partial(add_CommunityPostServiceServicer_to_server, service.servicer())
         migrations.require_current(settings, SCHEMA, MIGRATIONS)
-        with serving(settings, SCHEMA, SERVICE, add_servicer, service.signals):
+        with serving(settings, SCHEMA, SERVICE, add_servicer, service.wakeups):
             yield
 
 
@@ -118,29 +118,29 @@ def serve(settings: Settings) -> Iterator[None]:
 def work(settings: Settings) -> Iterator[None]:
     with closing(Service(settings)) as service, ExitStack() as stack:
         migrations.require_current(settings, SCHEMA, MIGRATIONS)
-        db, signals, copies, poll = (
+        db, wakeups, copies, poll = (
             service.db,
-            service.signals,
+            service.wakeups,
             service.copies,
             settings.poll_seconds,
         )
         stack.enter_context(gauges.exported(db, partial(stats.gauges, channels=service.channels)))
-        duties = Duties()
-        stack.callback(duties.stop, settings.shutdown_grace_seconds)
-        signals.start(duties)
+        background = Background()
+        stack.callback(background.stop, settings.shutdown_grace_seconds)
+        wakeups.start(background)
         for name in service.channels:
-            Lane(service.sender(name), signals, poll).start(duties)
+            SendLoop(service.sender(name), wakeups, poll).start(background)
             follow_ups = service.follow_ups(name)
-            for duty, run_once in (("look", follow_ups.look_up), ("retract", follow_ups.retract)):
+            for task, run_once in (("look", follow_ups.look_up), ("retract", follow_ups.retract)):
                 wake = threading.Event()
-                stack.enter_context(signals.subscribe(post_rows.signal_of(duty, name), wake))
-                duties.repeat(f"{duty} {name}", run_once, poll, wake)
-        duties.repeat("recover leases", service.recover_lapsed, poll)
-        duties.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
-        duties.repeat("sweep copies", copies.sweep, poll)
+                stack.enter_context(wakeups.subscribe(post_rows.wakeup_key(task, name), wake))
+                background.repeat(f"{task} {name}", run_once, poll, wake)
+        background.repeat("recover leases", service.recover_lapsed, poll)
+        background.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
+        background.repeat("sweep copies", copies.sweep, poll)
         for handlers in (
             {COPY_POSTER: copies.copy_poster, APPLY_TERMS: service.communities.apply_terms},
             {COPY_PLAYBACK: copies.copy_playback},
         ):
-            JobRunner(db, settings, handlers, _JOBS_AT_ONCE).start(duties)
+            JobRunner(db, settings, handlers, _JOBS_AT_ONCE).start(background)
         yield

@@ -8,8 +8,8 @@ from approval_svc.api import messages
 from approval_svc.bucket.links import Links
 from approval_svc.custody.reconcile import Reconciler
 from approval_svc.custody.retention import Retention
-from approval_svc.db.counters import Tallies
-from approval_svc.db.media_rows import Ledger, MediaRow, Outcome, require_visible
+from approval_svc.db.counters import Counters
+from approval_svc.db.media_rows import MediaRecords, MediaRow, Outcome, require_visible
 from approval_svc.domain.states import MediaState, PlaybackState, Rendition, ReviewDecision
 from approval_svc.library import lists, stats
 from approval_svc.library.renditions import Renditions
@@ -56,14 +56,14 @@ ROLES: RoleTable = {
 @dataclass(frozen=True)
 class MediaApprovalApi:
     settings: Settings
-    ledger: Ledger
+    records: MediaRecords
     links: Links
     uploads: Uploads
     renditions: Renditions
     review: Review
     retention: Retention
     reconciler: Reconciler
-    tallies: Tallies
+    counters: Counters
     job_admin: JobAdmin
 
     def CreateUpload(
@@ -106,14 +106,14 @@ class MediaApprovalApi:
         with Fields(request, self.settings) as fields:
             media_id, wait = fields.uuid("media_id"), fields.wait()
             operation = Operation.of(caller, fields.operation_id(), "CompleteUpload", media_id)
-        with self.tallies.counting_rejections(caller.tenant_id):
+        with self.counters.counting_rejections(caller.tenant_id):
             outcome = self.uploads.complete(caller, operation, media_id, wait)
         return pb.CompleteUploadResponse(**self._outcome(outcome, caller))
 
     def GetMedia(self, request: pb.GetMediaRequest, caller: Caller) -> pb.GetMediaResponse:
         with Fields(request, self.settings) as fields:
             media_id = fields.uuid("media_id")
-        row = require_visible(caller, self.ledger.read(caller.tenant_id, media_id))
+        row = require_visible(caller, self.records.read(caller.tenant_id, media_id))
         return pb.GetMediaResponse(media=self._media(row, caller))
 
     def RetrieveMedia(
@@ -138,7 +138,7 @@ class MediaApprovalApi:
                 uploader_id=fields.text("uploader_id"),
             )
             page = fields.page(caller)
-        found = lists.list_media(self.ledger.db, caller, wanted, page)
+        found = lists.list_media(self.records.db, caller, wanted, page)
         return pb.ListMediaResponse(**self._page(found, caller))
 
     def SearchMedia(self, request: pb.SearchMediaRequest, caller: Caller) -> pb.SearchMediaResponse:
@@ -146,14 +146,14 @@ class MediaApprovalApi:
             text = fields.text("query", self.settings.max_query_length)
             tags, collection = self._labels(fields, "tags"), fields.text("collection")
             page = fields.page(caller)
-        found = search(self.ledger.db, caller.tenant_id, text, tags, collection, page)
+        found = search(self.records.db, caller.tenant_id, text, tags, collection, page)
         return pb.SearchMediaResponse(**self._page(found, caller))
 
     def StartReview(self, request: pb.StartReviewRequest, caller: Caller) -> pb.StartReviewResponse:
         with Fields(request, self.settings) as fields:
             change = fields.uuid("media_id"), fields.positive("expected_version")
             operation = Operation.of(caller, fields.operation_id(), "StartReview", *change)
-        with self.tallies.counting_rejections(caller.tenant_id):
+        with self.counters.counting_rejections(caller.tenant_id):
             outcome = self.review.start(caller, operation, *change)
         return pb.StartReviewResponse(**self._outcome(outcome, caller))
 
@@ -177,7 +177,7 @@ class MediaApprovalApi:
                 fields.text("note", self.settings.max_note_length),
             )
             operation = Operation.of(caller, fields.operation_id(), "ReviewMedia", *change)
-        with self.tallies.counting_rejections(caller.tenant_id):
+        with self.counters.counting_rejections(caller.tenant_id):
             outcome = self.review.decide(caller, operation, *change)
         return pb.ReviewMediaResponse(**self._outcome(outcome, caller))
 
@@ -190,7 +190,7 @@ class MediaApprovalApi:
                 {name: description[name] for name in fields.mask(*description)},
             )
             operation = Operation.of(caller, fields.operation_id(), "UpdateMedia", *change)
-        with self.tallies.counting_rejections(caller.tenant_id):
+        with self.counters.counting_rejections(caller.tenant_id):
             outcome = self.review.update(caller, operation, *change)
         return pb.UpdateMediaResponse(**self._outcome(outcome, caller))
 
@@ -211,7 +211,7 @@ class MediaApprovalApi:
                 fields.text("reason", self.settings.max_note_length),
             )
             operation = Operation.of(caller, fields.operation_id(), "DeleteMedia", *change)
-        with self.tallies.counting_rejections(caller.tenant_id):
+        with self.counters.counting_rejections(caller.tenant_id):
             outcome = self.retention.delete(caller, operation, *change)
         return pb.DeleteMediaResponse(**self._outcome(outcome, caller))
 
@@ -230,11 +230,11 @@ class MediaApprovalApi:
             # The community service takes a shorter page for the feed's end.
             page = replace(page, size=DEFAULT_PAGE_SIZE)
         tenant_id = caller.tenant_id or None
-        found = lists.list_events(self.ledger, tenant_id, media_id, page, wait)
+        found = lists.list_events(self.records, tenant_id, media_id, page, wait)
         return pb.ListMediaEventsResponse(
             events=map(messages.event, found.items),
             cursor=found.next_token,
-            held_back=not media_id and lists.is_feed_held_back(self.ledger.db, tenant_id),
+            held_back=not media_id and lists.is_feed_held_back(self.records.db, tenant_id),
         )
 
     def ListHeldBackMediaEvents(
@@ -242,7 +242,7 @@ class MediaApprovalApi:
     ) -> pb.ListHeldBackMediaEventsResponse:
         scope = scope_of(request.DESCRIPTOR.name)
         page = PageRequest(DEFAULT_PAGE_SIZE, request.after, scope, "after")
-        found = lists.list_held_back_events(self.ledger.db, page)
+        found = lists.list_held_back_events(self.records.db, page)
         return pb.ListHeldBackMediaEventsResponse(
             events=map(messages.event, found.items), cursor=found.next_token
         )
@@ -250,7 +250,7 @@ class MediaApprovalApi:
     def GetQueueStats(
         self, request: pb.MediaApprovalServiceGetQueueStatsRequest, caller: Caller
     ) -> pb.MediaApprovalServiceGetQueueStatsResponse:
-        figures = stats.of_tenant(self.ledger.db, self.tallies, caller.tenant_id)
+        figures = stats.of_tenant(self.records.db, self.counters, caller.tenant_id)
         return pb.MediaApprovalServiceGetQueueStatsResponse(**figures)
 
     def ListJobs(

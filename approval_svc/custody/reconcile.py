@@ -28,7 +28,7 @@ from approval_svc.bucket.store import (
     poster_key,
     preview_key,
 )
-from approval_svc.db.media_rows import COLUMNS, Ledger, MediaRow, from_now, lock, this
+from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
 from approval_svc.db.tables import media, reconcile_progress
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import INSPECTED, MediaState
@@ -81,9 +81,9 @@ class Batch:
 
 
 class Reconciler:
-    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
-        self._ledger = ledger
-        self._db = ledger.db
+    def __init__(self, records: MediaRecords, store: MediaStore, settings: Settings) -> None:
+        self._records = records
+        self._db = records.db
         self._store = store
         self._settings = settings
 
@@ -223,7 +223,7 @@ class Reconciler:
     def _is_missing(self, row: MediaRow, key: str) -> bool:
         if self._store.size(key) is not None:
             return False
-        return self._ledger.reread(row).state is not MediaState.DELETED
+        return self._records.reread(row).state is not MediaState.DELETED
 
     def _remake_poster(self, row: MediaRow) -> bool:
         with self._db.transaction() as conn:

@@ -18,7 +18,7 @@ from approval_svc.bucket.store import MediaStore, original_key
 from approval_svc.db.media_rows import (
     COLUMNS,
     NOBODY,
-    Ledger,
+    MediaRecords,
     MediaRow,
     Outcome,
     from_now,
@@ -63,13 +63,13 @@ class _Sweep:
 
     def __init__(
         self,
-        ledger: Ledger,
+        records: MediaRecords,
         store: MediaStore,
         condition: sa.ColumnElement[bool],
         due_time: sa.ColumnElement[datetime],
         work: Callable[[MediaRow], None],
     ) -> None:
-        self._db = ledger.db
+        self._db = records.db
         self._store = store
         self._due = _due(condition, due_time)
         self._order = (due_time, media.c.media_id)
@@ -100,13 +100,13 @@ class _Sweep:
 
 
 class Retention:
-    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
-        self._ledger = ledger
-        self._db = ledger.db
+    def __init__(self, records: MediaRecords, store: MediaStore, settings: Settings) -> None:
+        self._records = records
+        self._db = records.db
         self._store = store
         self._settings = settings
-        self._discards = _Sweep(ledger, store, _ABANDONED, media.c.update_time, self._discard)
-        self._purges = _Sweep(ledger, store, AWAITING_PURGE, media.c.purge_time, self._purge)
+        self._discards = _Sweep(records, store, _ABANDONED, media.c.update_time, self._discard)
+        self._purges = _Sweep(records, store, AWAITING_PURGE, media.c.purge_time, self._purge)
 
     def delete(
         self,
@@ -121,7 +121,7 @@ class Retention:
                 caller.require(Role.LIBRARIAN)
             require_version(expected_version, row.version, row.state)
             queue.forget(conn, media_id)
-            return self._ledger.record(
+            return self._records.record(
                 conn,
                 row,
                 MediaEventType.DELETED,
@@ -132,14 +132,14 @@ class Retention:
                 purge_time=from_now(self._settings.retention_seconds),
             )
 
-        return self._ledger.change(caller, operation, media_id, apply)
+        return self._records.change(caller, operation, media_id, apply)
 
     def expire_uploads(self) -> int:
         overdue = _due(in_state(MediaState.UPLOADING), media.c.upload_expire_time)
         with self._db.transaction() as conn:
             rows = conn.execute(overdue.with_for_update(skip_locked=True)).all()
             for row in rows:
-                self._ledger.fail(conn, row, FailureReason.UPLOAD_EXPIRED)
+                self._records.fail(conn, row, FailureReason.UPLOAD_EXPIRED)
         return len(rows)
 
     def discard_uploads(self) -> int:
@@ -151,7 +151,7 @@ class Retention:
 
     def _discard(self, row: MediaRow) -> None:
         self._store.abort_all(original_key(row))
-        if not _may_be_from_before_a_restore(self._ledger.reread(row)):
+        if not _may_be_from_before_a_restore(self._records.reread(row)):
             self._store.remove(original_key(row))
         with self._db.connect() as conn:
             conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
@@ -168,7 +168,7 @@ class Retention:
         with self._db.transaction() as conn:
             row = lock(conn, row)
             if not row.purged:
-                self._ledger.record(
+                self._records.record(
                     conn,
                     row,
                     MediaEventType.PURGED,

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from prometheus_client import Counter
 from sqlalchemy.dialects.postgresql import insert
 
-from approval_svc.db.tables import tallies
+from approval_svc.db.tables import counters
 from shared.db.connections import Database
 from shared.errors import ApiError, ErrorReason
 
@@ -26,7 +26,7 @@ _REJECTIONS = {
 }
 
 
-class Tallies:
+class Counters:
     def __init__(self, db: Database) -> None:
         self._db = db
         self._unsaved: collections.Counter[tuple[str, str]] = collections.Counter()
@@ -51,7 +51,9 @@ class Tallies:
 
     def totals(self, tenant_id: str) -> dict[str, int]:
         self.save()
-        query = sa.select(tallies.c.name, tallies.c.total).where(tallies.c.tenant_id == tenant_id)
+        query = sa.select(counters.c.name, counters.c.total).where(
+            counters.c.tenant_id == tenant_id
+        )
         with self._db.connect() as conn:
             return {row.name: row.total for row in conn.execute(query)}
 
@@ -64,10 +66,10 @@ class Tallies:
             if not batch:
                 return
             # In order, so that two processes cannot deadlock.
-            add = insert(tallies).values([(*key, total) for key, total in sorted(batch.items())])
+            add = insert(counters).values([(*key, total) for key, total in sorted(batch.items())])
             conn.execute(
                 add.on_conflict_do_update(
-                    tallies.primary_key, set_={"total": tallies.c.total + add.excluded.total}
+                    counters.primary_key, set_={"total": counters.c.total + add.excluded.total}
                 )
             )
             with self._counting:

@@ -19,7 +19,7 @@ from shared import idempotency
 from shared.db import events
 from shared.db.connections import Database
 from shared.db.rows import Row
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
 from shared.rpc.identity import Caller, Role
@@ -81,10 +81,10 @@ def require_visible(caller: Caller, row: MediaRow) -> MediaRow:
     return require_live(row)
 
 
-class Ledger:
-    def __init__(self, db: Database, signals: Signals) -> None:
+class MediaRecords:
+    def __init__(self, db: Database, wakeups: Wakeups) -> None:
         self.db = db
-        self.signals = signals
+        self.wakeups = wakeups
 
     def read(self, tenant_id: str, media_id: UUID) -> MediaRow:
         with self.db.connect() as conn:
@@ -161,4 +161,4 @@ class Ledger:
             "actor_id": actor_id,
         }
         conn.execute(sa.insert(media_events), entry | details)
-        self.signals.send_after_commit(conn, events.SIGNAL, row.media_id)
+        self.wakeups.send_after_commit(conn, events.WAKEUP_KEY, row.media_id)

@@ -164,7 +164,7 @@ media_events = events.event_table(
     sa.Index("media_events_feed_of_all_tenants", "epoch", "xid", "media_id", "sequence"),
 )
 
-tallies = sa.Table(
+counters = sa.Table(
     "tallies",
     metadata,
     required("tenant_id"),

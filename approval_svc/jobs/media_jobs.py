@@ -13,7 +13,7 @@ from prometheus_client import Histogram
 
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore, original_key, poster_key, preview_key
-from approval_svc.db.media_rows import NOBODY, Ledger, MediaRow, lock, this
+from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
 from approval_svc.db.tables import media
 from approval_svc.decoding import (
     RECIPE_VERSION,
@@ -57,8 +57,10 @@ def has_fresh_preview(row: MediaRow, links: Links) -> bool:
 
 
 class MediaJobs:
-    def __init__(self, ledger: Ledger, store: MediaStore, links: Links, settings: Settings) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, records: MediaRecords, store: MediaStore, links: Links, settings: Settings
+    ) -> None:
+        self._records = records
         self._store = store
         self._links = links
         self._settings = settings
@@ -84,14 +86,14 @@ class MediaJobs:
         come and gone, and the job cleans up itself: on its next run, if this one is killed.
         """
         assert job.media_id
-        row = self._ledger.read(job.tenant_id, job.media_id)
+        row = self._records.read(job.tenant_id, job.media_id)
         try:
             if row.state is not MediaState.DELETED:
                 work(row)
         except Exception:
-            if self._ledger.reread(row).state is not MediaState.DELETED:
+            if self._records.reread(row).state is not MediaState.DELETED:
                 raise
-        if self._ledger.reread(row).state is MediaState.DELETED:
+        if self._records.reread(row).state is MediaState.DELETED:
             self._store.erase_renditions(row)
 
     def _inspect(self, row: MediaRow) -> None:
@@ -103,15 +105,15 @@ class MediaJobs:
             self._store.put(poster_key(row), io.BytesIO(poster), len(poster), "image/jpeg")
         elif row.state in INSPECTED:
             raise GiveUp(found)
-        with self._ledger.db.transaction() as conn:
+        with self._records.db.transaction() as conn:
             row = lock(conn, row)
             if row.state is not MediaState.UPLOADED:
                 return
             if isinstance(found, FailureReason):
-                self._ledger.fail(conn, row, found)
+                self._records.fail(conn, row, found)
                 return
             seconds = found.duration_seconds
-            self._ledger.record(
+            self._records.record(
                 conn,
                 row,
                 MediaEventType.INSPECTED,
@@ -146,13 +148,13 @@ class MediaJobs:
                 made = self._encoder.make_playback(self._source(row, seconds), target, seconds)
             except Unusable as unusable:
                 raise GiveUp(unusable.reason) from unusable
-            row = self._ledger.reread(row)
+            row = self._records.reread(row)
             if row.state is MediaState.DELETED:
                 return
             with target.open("rb") as file:
                 key = preview_key(row, RECIPE_VERSION)
                 self._store.put(key, file, target.stat().st_size, made.content_type)
-        with self._ledger.db.connect() as conn:
+        with self._records.db.connect() as conn:
             conn.execute(
                 sa.update(media)
                 .where(this(row), ~media.c.purged)
@@ -163,7 +165,7 @@ class MediaJobs:
                     preview_expire_time=row.now + timedelta(days=self._settings.preview_days),
                 )
             )
-        self._ledger.signals.send(row.media_id)
+        self._records.wakeups.send(row.media_id)
 
     def _source(self, row: MediaRow, seconds: float) -> Source:
         # The decoder tries once more after a crash.

@@ -7,7 +7,14 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from approval_svc.db.media_rows import COLUMNS, SEE_EVERYTHING, Ledger, MediaRow, fetch, in_state
+from approval_svc.db.media_rows import (
+    COLUMNS,
+    SEE_EVERYTHING,
+    MediaRecords,
+    MediaRow,
+    fetch,
+    in_state,
+)
 from approval_svc.db.tables import media, media_events
 from approval_svc.domain.states import INSPECTED, LIVE, MediaState
 from shared.db import events
@@ -67,19 +74,23 @@ def list_media(
 
 
 def list_events(
-    ledger: Ledger, tenant_id: str | None, media_id: UUID | None, page: PageRequest, wait: float
+    records: MediaRecords,
+    tenant_id: str | None,
+    media_id: UUID | None,
+    page: PageRequest,
+    wait: float,
 ) -> Page[Event]:
     """One media's trail, even after its deletion, or the feed: every tenant's for None."""
 
     def read() -> Page[Event]:
-        with ledger.db.connect() as conn:
+        with records.db.connect() as conn:
             if tenant_id and media_id:
                 fetch(conn, tenant_id, media_id)
                 return _with_facts(conn, EVENTS.trail(conn, tenant_id, media_id, page))
             return _with_facts(conn, EVENTS.feed(conn, tenant_id, page))
 
-    return ledger.signals.wait_for(
-        media_id or events.SIGNAL, read(), read, lambda found: found.items, wait
+    return records.wakeups.wait_for(
+        media_id or events.WAKEUP_KEY, read(), read, lambda found: found.items, wait
     )
 
 

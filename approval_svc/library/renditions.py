@@ -8,8 +8,15 @@ import sqlalchemy as sa
 
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore, preview_key
-from approval_svc.db.counters import Tallies
-from approval_svc.db.media_rows import Ledger, MediaRow, lock, require_live, require_visible, this
+from approval_svc.db.counters import Counters
+from approval_svc.db.media_rows import (
+    MediaRecords,
+    MediaRow,
+    lock,
+    require_live,
+    require_visible,
+    this,
+)
 from approval_svc.db.tables import media
 from approval_svc.decoding import RECIPE_VERSION
 from approval_svc.domain.states import (
@@ -44,14 +51,16 @@ def forget_preview(conn: sa.Connection, row: MediaRow) -> None:
 
 
 class Renditions:
-    def __init__(self, ledger: Ledger, store: MediaStore, links: Links, tallies: Tallies) -> None:
-        self._ledger = ledger
+    def __init__(
+        self, records: MediaRecords, store: MediaStore, links: Links, counters: Counters
+    ) -> None:
+        self._records = records
         self._store = store
         self._links = links
-        self._tallies = tallies
+        self._tallies = counters
 
     def retrieve(self, caller: Caller, media_id: UUID, wait: float) -> Playback:
-        row = self._ledger.read(caller.tenant_id, media_id)
+        row = self._records.read(caller.tenant_id, media_id)
         return self._playback(row, lambda row: require_visible(caller, row), wait)
 
     def download(
@@ -59,15 +68,15 @@ class Renditions:
     ) -> tuple[MediaRow, Link]:
         if rendition is Rendition.ORIGINAL:
             caller.require(Role.LIBRARIAN)
-        row = _require_downloadable(self._ledger.read(caller.tenant_id, media_id))
+        row = _require_downloadable(self._records.read(caller.tenant_id, media_id))
         if rendition is Rendition.PLAYBACK:
             row, state = self._playback(row, _require_downloadable, wait)
             if state is not PlaybackState.READY:
                 raise _playback_not_ready(row, state)
-        with self._ledger.db.transaction() as conn:
+        with self._records.db.transaction() as conn:
             # Under the lock, so that no download follows a deletion in the audit trail.
             current = _require_downloadable(lock(conn, row))
-            current = self._ledger.record(
+            current = self._records.record(
                 conn, current, MediaEventType.DOWNLOADED, caller.actor_id, rendition=rendition
             )
         return current, self._links.download(row, rendition)
@@ -76,10 +85,10 @@ class Renditions:
         self, row: MediaRow, admit: Callable[[MediaRow], MediaRow], wait: float
     ) -> Playback:
         first = self._ensure_preview(admit(row))
-        last = self._ledger.signals.wait_for(
+        last = self._records.wakeups.wait_for(
             row.media_id,
             first,
-            lambda: self._ensure_preview(admit(self._ledger.reread(row))),
+            lambda: self._ensure_preview(admit(self._records.reread(row))),
             _is_settled,
             wait,
         )
@@ -95,14 +104,14 @@ class Renditions:
             # The store, not the row, decides when a preview goes.
             if self._store.size(preview_key(row, row.preview_recipe)) is not None:
                 return Playback(row, PlaybackState.READY)
-            with self._ledger.db.connect() as conn:
+            with self._records.db.connect() as conn:
                 forget_preview(conn, row)
         job = Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
         # Only the call that queues the job takes the row's lock, which claims would skip.
-        with self._ledger.db.connect() as conn:
+        with self._records.db.connect() as conn:
             state = find(conn, PREVIEW, job)
         if state is None:
-            with self._ledger.db.transaction() as conn:
+            with self._records.db.transaction() as conn:
                 row = require_live(lock(conn, row))
                 if has_fresh_preview(row, self._links):
                     return Playback(row, PlaybackState.READY)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from approval_svc.custody.retention import AWAITING_PURGE
-from approval_svc.db.counters import Tallies
+from approval_svc.db.counters import Counters
 from approval_svc.db.tables import media
 from approval_svc.jobs.media_jobs import KINDS
 from approval_svc.library.lists import EVENTS
@@ -52,9 +52,9 @@ def _backlog(conn: sa.Connection, tenant_id: str | None) -> Backlog:
     )
 
 
-def of_tenant(db: Database, tallies: Tallies, tenant_id: str) -> dict[str, Any]:
+def of_tenant(db: Database, counters: Counters, tenant_id: str) -> dict[str, Any]:
     """By the names of GetQueueStats's fields."""
-    totals = tallies.totals(tenant_id)
+    totals = counters.totals(tenant_id)
     with db.connect() as conn:
         median = _time_to_metadata(conn, tenant_id)
         return vars(_backlog(conn, tenant_id)) | totals | {"time_to_metadata": median}

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from approval_svc.db.media_rows import (
     COLUMNS,
-    Ledger,
+    MediaRecords,
     MediaRow,
     Outcome,
     fetch,
@@ -31,8 +31,8 @@ UNCLAIMED = in_state(MediaState.READY, MediaState.IN_REVIEW) & (
 
 
 class Review:
-    def __init__(self, ledger: Ledger, settings: Settings) -> None:
-        self._ledger = ledger
+    def __init__(self, records: MediaRecords, settings: Settings) -> None:
+        self._records = records
         self._claim_expiry = from_now(settings.claim_seconds)
 
     def start(
@@ -48,7 +48,7 @@ class Review:
                 raise _claimed_by_another(row)
             return self._claim(conn, caller, row)
 
-        return self._ledger.change(caller, operation, media_id, apply)
+        return self._records.change(caller, operation, media_id, apply)
 
     def claim_next(
         self, caller: Caller, operation: Operation, collection: str
@@ -65,7 +65,7 @@ class Review:
             .limit(1)
             .with_for_update(skip_locked=True)
         )
-        with self._ledger.db.transaction() as conn:
+        with self._records.db.transaction() as conn:
             if replay := idempotency.claim(conn, operation, "media_id"):
                 # Empty only in a record of an earlier release.
                 found = replay.resource_id
@@ -94,7 +94,7 @@ class Review:
             # A claim that has lapsed still counts until someone takes it over.
             if row.reviewer_id != caller.actor_id:
                 raise _claimed_by_another(row)
-            return self._ledger.record(
+            return self._records.record(
                 conn,
                 row,
                 event,
@@ -104,7 +104,7 @@ class Review:
                 search_terms=search_terms.of_media(row._asdict()) if approve else None,
             )
 
-        return self._ledger.change(caller, operation, media_id, apply)
+        return self._records.change(caller, operation, media_id, apply)
 
     def update(
         self,
@@ -119,14 +119,14 @@ class Review:
             values = dict(changes)
             if row.state is MediaState.APPROVED:
                 values["search_terms"] = search_terms.of_media(row._asdict() | values)
-            return self._ledger.record(
+            return self._records.record(
                 conn, row, MediaEventType.UPDATED, caller.actor_id, rendition=None, **values
             )
 
-        return self._ledger.change(caller, operation, media_id, apply)
+        return self._records.change(caller, operation, media_id, apply)
 
     def _claim(self, conn: sa.Connection, caller: Caller, row: MediaRow) -> MediaRow:
-        return self._ledger.record(
+        return self._records.record(
             conn,
             row,
             MediaEventType.REVIEW_STARTED,

@@ -19,7 +19,7 @@ from uuid_utils.compat import uuid7
 from approval_svc.bucket.store import MAX_PARTS, MediaStore, original_key
 from approval_svc.db.media_rows import (
     COLUMNS,
-    Ledger,
+    MediaRecords,
     MediaRow,
     Outcome,
     fetch,
@@ -76,9 +76,9 @@ def unsent_parts(row: MediaRow, received: Sequence[Part]) -> list[PlannedPart]:
 
 
 class Uploads:
-    def __init__(self, ledger: Ledger, store: MediaStore, settings: Settings) -> None:
-        self._ledger = ledger
-        self._db = ledger.db
+    def __init__(self, records: MediaRecords, store: MediaStore, settings: Settings) -> None:
+        self._records = records
+        self._db = records.db
         self._store = store
         self._settings = settings
 
@@ -106,13 +106,13 @@ class Uploads:
             failure = self._seal(row) if row.state is MediaState.UPLOADING else None
             if failure is FailureReason.UPLOAD_EXPIRED:
                 self._expire(row)
-            row, replayed = self._ledger.change(
+            row, replayed = self._records.change(
                 caller, operation, media_id, lambda conn, row: self._conclude(conn, row, failure)
             )
-        row = self._ledger.signals.wait_for(
+        row = self._records.wakeups.wait_for(
             media_id,
             row,
-            lambda: self._ledger.read(caller.tenant_id, media_id),
+            lambda: self._records.read(caller.tenant_id, media_id),
             lambda row: row.state is not MediaState.UPLOADED,
             wait,
         )
@@ -125,7 +125,7 @@ class Uploads:
             if replay := idempotency.claim(conn, operation, "media_id", media_id):
                 return Outcome(fetch(conn, caller.tenant_id, UUID(replay.resource_id)), True)
             self._require_room(conn, caller.tenant_id)
-            row = self._ledger.create(
+            row = self._records.create(
                 conn,
                 tenant_id=caller.tenant_id,
                 media_id=media_id,
@@ -167,7 +167,7 @@ class Uploads:
             return started
         # A twin of this call, or a deletion, came first.
         self._store.abort(original_key(row), upload_id)
-        return self._ledger.reread(row)
+        return self._records.reread(row)
 
     def _seal(self, row: MediaRow) -> FailureReason | None:
         """Have the store hold the finished object, or say why it never will.
@@ -207,7 +207,7 @@ class Uploads:
         """While the store seals an upload, its parts vanish before its object appears."""
         if received and len(received) == math.ceil(row.size_bytes / row.part_bytes):
             return False
-        row = self._ledger.reread(row)
+        row = self._records.reread(row)
         if row.state is not MediaState.UPLOADING:
             # A twin has just finished, and the next look will find its object.
             return require_live(row).complete_time is not None
@@ -222,7 +222,7 @@ class Uploads:
         with self._db.transaction() as conn:
             row = lock(conn, row)
             if row.state is MediaState.UPLOADING:
-                self._ledger.fail(conn, row, FailureReason.UPLOAD_EXPIRED)
+                self._records.fail(conn, row, FailureReason.UPLOAD_EXPIRED)
 
     def _conclude(
         self, conn: sa.Connection, row: MediaRow, failure: FailureReason | None
@@ -232,9 +232,9 @@ class Uploads:
         if row.state is not MediaState.UPLOADING:
             return row
         if failure:
-            return self._ledger.fail(conn, row, failure)
+            return self._records.fail(conn, row, failure)
         defer(conn, INSPECT, Job(row.tenant_id, row.media_id))
-        return self._ledger.record(
+        return self._records.record(
             conn,
             row,
             MediaEventType.UPLOAD_COMPLETED,

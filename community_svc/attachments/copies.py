@@ -23,7 +23,7 @@ from community_svc.db import media_table, post_rows
 from community_svc.db.media_table import Media
 from community_svc.db.tables import copies, media_states, posts
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import ApiError, ErrorReason, Outage
 from shared.jobs import queue
 from shared.jobs.queue import Job, JobKind
@@ -45,7 +45,7 @@ _PLAYBACK_WAIT_SECONDS = 2
 @dataclass(frozen=True)
 class Copies:
     db: Database
-    signals: Signals
+    wakeups: Wakeups
     approval: ApprovalClient
     bucket: Bucket
 
@@ -173,7 +173,7 @@ class Copies:
                 )
                 waiting = sa.select(posts.c.channel).where(posts.c.media_id == media.media_id)
                 for channel in conn.scalars(waiting.distinct()):
-                    self.signals.send_after_commit(conn, post_rows.signal_of("send", channel))
+                    self.wakeups.send_after_commit(conn, post_rows.wakeup_key("send", channel))
                 return
             retired = {**written, "retired": True, "sweep_time": sa.func.now()}
             conn.execute(

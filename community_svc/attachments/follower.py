@@ -15,7 +15,7 @@ from community_svc.attachments.approval_client import ApprovalClient, CursorRefu
 from community_svc.attachments.copies import Copies
 from community_svc.db import media_table, post_rows
 from community_svc.db.media_table import Media
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import media_feed, posts
 from community_svc.domain import delivery
 from community_svc.domain.states import ContentState, MediaState, PostEventType, judge, next_version
@@ -32,7 +32,7 @@ _WAIT_SECONDS = 1
 @dataclass
 class Follower:
     db: Database
-    ledger: Ledger
+    writer: PostWriter
     approval: ApprovalClient
     copies: Copies
     # Not stored: the feed itself brings whatever a worker that stops here has left unread.
@@ -94,7 +94,7 @@ class Follower:
                 if (new := judge(old, media[old.media_id].state)) != old:
                     new = delivery.follow_content(next_version(new, now), now)
                     changes.append(Change(old, new, PostEventType.MEDIA_CHANGED))
-            self.ledger.save(conn, *changes)
+            self.writer.save(conn, *changes)
         return chunk[-1].post_id
 
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from community_svc.db import media_table, post_rows
 from community_svc.db.media_table import Media
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.domain import access
 from community_svc.domain.states import LIVE, Post, PostEventType
 from community_svc.posts.read import Result
@@ -28,7 +28,7 @@ class LockedPost:
     media: dict[UUID, Media]
     now: datetime
     actor_id: str
-    ledger: Ledger
+    writer: PostWriter
 
     def require_live(self, action: str) -> Media:
         """The media of a post that is not deleted."""
@@ -38,13 +38,13 @@ class LockedPost:
         return self.media[self.post.media_id]
 
     def save(self, new: Post, event: PostEventType) -> Post:
-        return self.ledger.save(self.conn, Change(self.post, new, event, self.actor_id))[0]
+        return self.writer.save(self.conn, Change(self.post, new, event, self.actor_id))[0]
 
 
 @dataclass(frozen=True)
 class Changes:
     db: Database
-    ledger: Ledger
+    writer: PostWriter
 
     def apply(
         self,
@@ -72,6 +72,6 @@ class Changes:
                 locks.commit()
                 (post,), now = post_rows.lock(conn, post_id)
                 access.visible_to(caller, post)
-                return LockedPost(conn, post, media, now, caller.actor_id, self.ledger)
+                return LockedPost(conn, post, media, now, caller.actor_id, self.writer)
             # Holding these while waiting for another media would break the order of locks.
             locks.rollback()

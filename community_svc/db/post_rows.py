@@ -13,7 +13,7 @@ from community_svc.domain.delivery import Policy
 from community_svc.domain.states import DeliveryState, Post, PostEventType, RetractionState
 from shared.db import events
 from shared.db.rows import Row
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 
 _CHUNK = 200
 _MUTABLE = Post._fields[Post._fields.index("update_time") :]
@@ -94,18 +94,18 @@ def now(conn: sa.Connection) -> datetime:
     return conn.execute(sa.select(sa.func.now())).scalar_one()
 
 
-def signal_of(duty: str, channel: str) -> str:
-    return f"{duty}:{channel.encode().hex()[:40]}"
+def wakeup_key(task: str, channel: str) -> str:
+    return f"{task}:{channel.encode().hex()[:40]}"
 
 
-def signals_for(post: Post) -> list[object]:
-    keys: list[object] = [events.SIGNAL, post.post_id]
+def wakeups_for(post: Post) -> list[object]:
+    keys: list[object] = [events.WAKEUP_KEY, post.post_id]
     if post.delivery_state is DeliveryState.QUEUED:
-        keys.append(signal_of("send", post.channel))
+        keys.append(wakeup_key("send", post.channel))
     if post.next_look_up_time and not post.look_ups:
-        keys.append(signal_of("look", post.channel))
+        keys.append(wakeup_key("look", post.channel))
     if post.retraction_state is RetractionState.PENDING:
-        keys.append(signal_of("retract", post.channel))
+        keys.append(wakeup_key("retract", post.channel))
     return keys
 
 
@@ -130,9 +130,9 @@ def as_json(value: object) -> str:
     return to_json(value).decode()
 
 
-class Ledger:
-    def __init__(self, signals: Signals, policies: Mapping[str, Policy]) -> None:
-        self._signals = signals
+class PostWriter:
+    def __init__(self, wakeups: Wakeups, policies: Mapping[str, Policy]) -> None:
+        self._wakeups = wakeups
         self._policies = policies
 
     def save(self, conn: sa.Connection, *changes: Change) -> list[Post]:
@@ -155,7 +155,7 @@ class Ledger:
                 "events": as_json(new_events),
             }
             conn.execute(_SAVE, parameters)
-            self._signals.send_after_commit(conn, *(k for p in written for k in signals_for(p)))
+            self._wakeups.send_after_commit(conn, *(k for p in written for k in wakeups_for(p)))
         return written
 
     def _with_retractions(self, conn: sa.Connection, post: Post) -> Post:

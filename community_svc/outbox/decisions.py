@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from community_svc.db import post_rows
 from community_svc.db.changes import Changes, LockedPost
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import attempts, posts, retractions
 from community_svc.domain import access, delivery
 from community_svc.domain.states import (
@@ -58,7 +58,7 @@ class Batch(NamedTuple):
 class Announcements:
     db: Database
     changes: Changes
-    ledger: Ledger
+    writer: PostWriter
     communities: Communities
 
     def retry(
@@ -158,7 +158,7 @@ class Announcements:
                     break
                 now, actor_id = post_rows.now(conn), caller.actor_id
                 changes = [Change(post, *_queue(post, now, actor_id), actor_id) for post in chunk]
-                self.ledger.save(conn, *changes)
+                self.writer.save(conn, *changes)
             queued.update(post.delivery_state for post in chunk)
             after = chunk[-1].post_id
         with self.db.connect() as conn:

@@ -14,7 +14,7 @@ from prometheus_client import Counter
 
 from community_svc.channels import ConfiguredChannel, Delivered, Outcome, Refused
 from community_svc.db import post_rows
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import destination_pauses, posts, retractions
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
@@ -32,7 +32,7 @@ _AT_ONCE = 8
 @dataclass(frozen=True)
 class FollowUps:
     db: Database
-    ledger: Ledger
+    writer: PostWriter
     channel: ConfiguredChannel
     policy: Policy
 
@@ -93,10 +93,10 @@ class FollowUps:
             if isinstance(result, Delivered):
                 attempt_log.found(conn, asked, result.message_id)
                 sent = delivery.delivered(post, result.message_id, now)
-                self.ledger.save(conn, Change(post, sent, PostEventType.MESSAGE_FOUND))
+                self.writer.save(conn, Change(post, sent, PostEventType.MESSAGE_FOUND))
             elif post.delivery_state is not DeliveryState.SENT:
                 attempt_log.not_found(conn, asked, result.detail)
-                self.ledger.save(
+                self.writer.save(
                     conn, Change(post, delivery.not_found(post, now, self.policy), None)
                 )
 
@@ -128,7 +128,7 @@ class FollowUps:
                 .values(state=state, failures=failures, next_attempt_time=now + delay)
             ).rowcount
             if changed and event:
-                self.ledger.save(conn, Change(post, post, event))
+                self.writer.save(conn, Change(post, post, event))
             if pacing.asks_for_pause(outcome):
                 pacing.pause(conn, post.channel, {post.destination: now + delay})
 

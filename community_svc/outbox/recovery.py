@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from community_svc.db import post_rows
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import posts
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
@@ -21,7 +21,7 @@ _LOCK_LAPSED = (
 )
 
 
-def recover_lapsed(db: Database, book: Ledger, policies: Mapping[str, Policy]) -> int:
+def recover_lapsed(db: Database, writer: PostWriter, policies: Mapping[str, Policy]) -> int:
     with db.transaction() as conn:
         changes = []
         for row in conn.execute(_LOCK_LAPSED):
@@ -30,4 +30,4 @@ def recover_lapsed(db: Database, book: Ledger, policies: Mapping[str, Policy]) -
                 post, DeliveryReason.LEASE_EXPIRED, now, policies[post.channel]
             )
             changes.append(Change(post, unknown, PostEventType.LEASE_EXPIRED))
-        return len(book.save(conn, *changes))
+        return len(writer.save(conn, *changes))

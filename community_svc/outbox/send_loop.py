@@ -9,9 +9,9 @@ import structlog
 from community_svc.db import post_rows
 from community_svc.outbox.attempt_log import Ended
 from community_svc.outbox.sender import Sender
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import Outage, Transient
-from shared.process.background import Duties
+from shared.process.background import Background
 
 log = structlog.get_logger()
 
@@ -19,12 +19,12 @@ log = structlog.get_logger()
 _GATHER_SECONDS = 0.02
 
 
-class Lane:
+class SendLoop:
     """A single thread claims and records in batches; a pool does the sending in between."""
 
-    def __init__(self, sender: Sender, signals: Signals, poll_seconds: float) -> None:
+    def __init__(self, sender: Sender, wakeups: Wakeups, poll_seconds: float) -> None:
         self._sender = sender
-        self._signals = signals
+        self._wakeups = wakeups
         self._channel = sender.channel
         rate = self._channel.rate_per_second
         self._idle_seconds = min(poll_seconds, max(1 / rate, 0.05)) if rate else poll_seconds
@@ -37,28 +37,30 @@ class Lane:
         self._set_aside: deque[Ended] = deque()
         self._sends_ended = threading.Event()
 
-    def start(self, duties: Duties) -> None:
-        duties.start(f"lane {self._channel.name}", lambda: self._run(duties), self._wake.set)
-        duties.start(f"outcomes {self._channel.name}", lambda: self._run_set_aside(duties))
+    def start(self, background: Background) -> None:
+        background.start(
+            f"send {self._channel.name}", lambda: self._run(background), self._wake.set
+        )
+        background.start(f"outcomes {self._channel.name}", lambda: self._run_set_aside(background))
 
-    def _run(self, duties: Duties) -> None:
-        name = f"lane {self._channel.name}"
-        with self._signals.subscribe(post_rows.signal_of("send", self._channel.name), self._wake):
+    def _run(self, background: Background) -> None:
+        name = f"send {self._channel.name}"
+        with self._wakeups.subscribe(post_rows.wakeup_key("send", self._channel.name), self._wake):
             # On a stop, sends under way finish and are recorded: a deploy makes no UNKNOWN.
-            while not duties.stopping.is_set() or self._unsaved:
+            while not background.stopping.is_set() or self._unsaved:
                 self._wake.clear()
-                duties.survive(name, self._record)
-                stopping = duties.stopping.is_set()
-                if not stopping and duties.survive(name, self._fill_slots):
+                background.survive(name, self._record)
+                stopping = background.stopping.is_set()
+                if not stopping and background.survive(name, self._fill_slots):
                     continue
                 if not stopping or self._unsaved:
                     self._wake.wait(self._idle_seconds)
         self._sends_ended.set()
 
-    def _run_set_aside(self, duties: Duties) -> None:
+    def _run_set_aside(self, background: Background) -> None:
         while not self._sends_ended.is_set() or self._set_aside:
             if self._set_aside:
-                duties.survive(f"outcomes {self._channel.name}", self._record_one_alone)
+                background.survive(f"outcomes {self._channel.name}", self._record_one_alone)
             else:
                 self._sends_ended.wait(self._idle_seconds)
 

@@ -21,7 +21,7 @@ from community_svc.channels import (
     Uncertain,
 )
 from community_svc.db import post_rows
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
 from community_svc.domain.states import (
@@ -61,7 +61,7 @@ class Attempt(NamedTuple):
 @dataclass(frozen=True)
 class Sender:
     db: Database
-    ledger: Ledger
+    writer: PostWriter
     channel: ConfiguredChannel
     policy: Policy
     read_poster: Callable[[str], Poster | None]
@@ -114,7 +114,7 @@ class Sender:
             if isinstance(outcome, Refused) and pacing.asks_for_pause(outcome):
                 until = now + self.policy.delay_after(outcome, failures=1)
                 pauses[old.destination] = max(until, pauses.get(old.destination, until))
-        self.ledger.save(conn, *changes)
+        self.writer.save(conn, *changes)
         pacing.pause(conn, self.channel.name, pauses)
 
     def _after(self, post: Post, attempt: int, outcome: Outcome, now: datetime) -> Post:
@@ -136,14 +136,14 @@ class Sender:
                 ours.append(due._replace(post=post))
             else:
                 moved.append(Change(due.post, post, None))
-        self.ledger.save(conn, *moved)
+        self.writer.save(conn, *moved)
         return ours
 
     def _reserve(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
         """Keep other workers off while we talk to the chat system. A crash here leaves no doubt."""
         until = found[0].now + self.policy.lease + 2 * self.policy.send_timeout
         changes = [Change(d.post, d.post._replace(next_attempt_time=until), None) for d in found]
-        saved = self.ledger.save(conn, *changes)
+        saved = self.writer.save(conn, *changes)
         return [due._replace(post=post) for due, post in zip(found, saved, strict=True)]
 
     def _begin_reserved(self, due: Due) -> Attempt | None:
@@ -154,7 +154,7 @@ class Sender:
             if post.next_attempt_time != due.post.next_attempt_time:
                 return None
             if _prepared_from(post) != _prepared_from(due.post):
-                self.ledger.save(conn, Change(post, post._replace(next_attempt_time=now), None))
+                self.writer.save(conn, Change(post, post._replace(next_attempt_time=now), None))
                 return None
             return next(iter(self._begin(conn, [(post, prepared)], now, clock)), None)
 
@@ -196,7 +196,7 @@ class Sender:
                 refused.append(_ended(sending, prepared))
             changes.append(Change(post, sending, PostEventType.ATTEMPT_STARTED))
         attempt_log.start(conn, [(old, new) for old, new, event, _ in changes if event])
-        self.ledger.save(conn, *changes)
+        self.writer.save(conn, *changes)
         # In the same commit, or a crash would leave doubt about a message that never existed.
         if refused:
             self._record(conn, refused)

@@ -11,7 +11,7 @@ from sqlalchemy.dialects.postgresql import insert
 
 from community_svc.channels import ConfiguredChannel
 from community_svc.db import media_table, post_rows
-from community_svc.db.post_rows import Change, Ledger
+from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import communities, posts
 from community_svc.domain import delivery
 from community_svc.domain.states import (
@@ -51,7 +51,7 @@ def post_url(template: str, community_id: str, post_id: UUID) -> str:
 @dataclass(frozen=True)
 class Communities:
     db: Database
-    ledger: Ledger
+    writer: PostWriter
     channels: Mapping[str, ConfiguredChannel]
 
     def put(
@@ -115,7 +115,7 @@ class Communities:
                 posts.c.requires_approval,
                 posts.c.content_state.in_([ContentState.PENDING_APPROVAL, ContentState.BLOCKED]),
             )
-            # A lane redirects what it finds, but a channel that was removed has no lane.
+            # A sender redirects what it finds, but a channel that was removed has no sender.
             misdirected = sa.and_(
                 posts.c.delivery_state.not_in([DeliveryState.SENT, DeliveryState.SENDING]),
                 posts.c.doubt_since.is_(None),
@@ -140,7 +140,7 @@ class Communities:
                     new = delivery.follow_content(new, now)
                     event = PostEventType.RELEASED
                 changes.append(Change(old, new, event))
-            return len(self.ledger.save(conn, *changes))
+            return len(self.writer.save(conn, *changes))
 
     def require_known_channel(self, caller: Caller, name: str) -> None:
         """For a filter, which may also name a channel that is gone but has left unsent posts."""

@@ -17,7 +17,7 @@ from community_svc.db.post_rows import EVENT_COLUMNS, as_json
 from community_svc.db.tables import communities
 from community_svc.domain.states import MediaState, Post, PostEventType
 from shared.db.connections import Database
-from shared.db.group_commit import Batches
+from shared.db.group_commit import GroupCommit
 from shared.idempotency import Operation
 from shared.jobs import queue
 
@@ -111,8 +111,8 @@ class NewPost(NamedTuple):
 class NewPosts:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._reads = Batches(self._read_together, db.timeout_seconds)
-        self._saves = Batches(self._save_together, db.timeout_seconds)
+        self._reads = GroupCommit(self._read_together, db.timeout_seconds)
+        self._saves = GroupCommit(self._save_together, db.timeout_seconds)
 
     def facts(self, operation: Operation, community_id: str, media_id: UUID) -> Facts:
         return self._reads.submit(

@@ -16,7 +16,7 @@ from shared.db import events
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
 from shared.db.rows import Row
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.rpc.identity import Caller, Role
 
 
@@ -39,7 +39,7 @@ class PostFilter:
 @dataclass(frozen=True)
 class Posts:
     db: Database
-    signals: Signals
+    wakeups: Wakeups
 
     def get(self, caller: Caller, post_id: UUID) -> Post:
         with self.db.connect() as conn:
@@ -50,7 +50,7 @@ class Posts:
     ) -> Post:
         if not access.sees_announcement(caller, post):
             return post
-        return self.signals.wait_for(
+        return self.wakeups.wait_for(
             post.post_id, post, lambda: self.get(caller, post.post_id), settled, seconds
         )
 
@@ -90,5 +90,5 @@ class Posts:
                 access.read(conn, caller, post_id)
                 return post_log.trail(conn, caller.tenant_id, post_id, page)
 
-        key = post_id or events.SIGNAL
-        return self.signals.wait_for(key, read(), read, lambda found: found.items, wait)
+        key = post_id or events.WAKEUP_KEY
+        return self.wakeups.wait_for(key, read(), read, lambda found: found.items, wait)

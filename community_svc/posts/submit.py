@@ -15,7 +15,7 @@ from community_svc.posts.new_posts import Facts, NewPost, NewPosts
 from community_svc.posts.read import Result
 from shared import idempotency
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
 from shared.process import tracing
@@ -35,7 +35,7 @@ class Submission(NamedTuple):
 @dataclass(frozen=True)
 class Submits:
     db: Database
-    signals: Signals
+    wakeups: Wakeups
     permission: MediaPermission
     new_posts: NewPosts
 
@@ -51,7 +51,7 @@ class Submits:
             media = self.permission.require(caller, submission.media_id, facts.media, facts.lag)
             post = _decide(operation, submission, facts, media)
             if self.new_posts.save(NewPost(post, operation, media.state)):
-                self.signals.send(*post_rows.signals_for(post))
+                self.wakeups.send(*post_rows.wakeups_for(post))
                 return Result(post, media=media)
 
     def _replay(self, caller: Caller, operation: Operation) -> Result:

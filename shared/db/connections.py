@@ -13,7 +13,7 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row
 
 from shared.db import events
-from shared.db.fair_semaphore import Slots
+from shared.db.fair_semaphore import FairSemaphore
 from shared.errors import Contention, Outage, StartupError
 from shared.process import deadline
 from shared.process.settings import ServiceSettings
@@ -124,7 +124,7 @@ class Database:
         self.timeout_seconds = settings.database_timeout_seconds
         pool_size = pool_size or settings.database_pool_size
         # The pool's own timeout is fixed; this one can follow each call's deadline.
-        self._slots = Slots(pool_size)
+        self._slots = FairSemaphore(pool_size)
         self._engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._open_pooled,

@@ -17,8 +17,8 @@ from shared.db.paging import Page, PageRequest, TokenInt
 from shared.db.rows import Row
 from shared.errors import ApiError, ErrorReason
 
-# The signal that events have been committed.
-SIGNAL = "events"
+# The wake-up which says that events have been committed.
+WAKEUP_KEY = "events"
 
 feed_epochs = sa.Table(
     "feed_epochs",

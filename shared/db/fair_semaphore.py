@@ -4,7 +4,7 @@ import threading
 from collections import deque
 
 
-class Slots:
+class FairSemaphore:
     """threading.Semaphore lets a newcomer take a freed slot, and sends the waiter that it woke to
     the back of the line. Under load, that can go on until the waiter's time is up."""
 

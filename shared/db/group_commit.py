@@ -21,7 +21,7 @@ class _Waiting(NamedTuple, Generic[T, R]):
     gives_up_at: float
 
 
-class Batches(Generic[T, R]):
+class GroupCommit(Generic[T, R]):
     """A caller who comes alone is a batch of one, and does not wait for company.
 
     `run` returns a result for each item. It has a thread of its own, so that one caller's short

@@ -1,7 +1,7 @@
 """Wakes workers and waiting calls, in any process, when something they care about has committed.
 
-A signal is only a hint: whoever waits for one also polls. NOTIFY inside a transaction would
-serialise all commits, so signals go out afterwards, several in one statement.
+A wake-up is only a hint: whoever waits for one also polls. NOTIFY inside a transaction would
+serialise all commits, so wake-ups go out afterwards, several in one statement.
 """
 
 import select
@@ -18,20 +18,20 @@ import sqlalchemy as sa
 from shared.db.connections import Database, after_commit, explaining_faults
 from shared.errors import Transient
 from shared.process import deadline
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.process.settings import ServiceSettings
 
 T = TypeVar("T")
 
 # A payload holds 8,000 bytes, and a key is a word or a UUID.
 _KEYS_PER_NOTIFY = 150
-# A few signals leave at once; a steady stream of them, this far apart.
+# A few wake-ups leave at once; a steady stream of them, this far apart.
 _NOTIFY_INTERVAL_SECONDS = 0.02
 _NOTIFY_BURST = 5
 _PING_SECONDS = 5
 
 
-class Signals:
+class Wakeups:
     def __init__(self, db: Database, channel: str, settings: ServiceSettings) -> None:
         self._db = db
         self._channel = channel
@@ -45,10 +45,12 @@ class Signals:
         self._waiters = threading.Semaphore(settings.max_concurrent_calls // 2)
         self._waits_ended = False
 
-    def start(self, duties: Duties, *, listen: bool = True) -> None:
-        duties.repeat("notify", self._flush, self._poll_seconds, wake=self._has_unsent)
+    def start(self, background: Background, *, listen: bool = True) -> None:
+        background.repeat("notify", self._flush, self._poll_seconds, wake=self._has_unsent)
         if listen:
-            duties.repeat("listen", lambda: self._listen(duties.stopping), self._poll_seconds)
+            background.repeat(
+                "listen", lambda: self._listen(background.stopping), self._poll_seconds
+            )
 
     def send(self, *keys: object) -> None:
         with self._lock:

@@ -22,7 +22,7 @@ from shared.errors import Transient
 from shared.jobs.connector import PatientConnector
 from shared.jobs.queue import Job, JobKind, jobs, note
 from shared.process import tracing
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.process.logs import fault_name
 from shared.process.settings import ServiceSettings
 
@@ -102,10 +102,12 @@ class JobRunner:
         self._worker: Worker | None = None
         self._last_outage = -math.inf
 
-    def start(self, duties: Duties) -> None:
+    def start(self, background: Background) -> None:
         name = f"{self._queue} jobs"
-        duties.repeat(name, lambda: asyncio.run(self._work(duties)), self._settings.poll_seconds)
-        duties.repeat(f"rescue {name}", self.rescue, self._settings.lease_seconds / 6)
+        background.repeat(
+            name, lambda: asyncio.run(self._work(background)), self._settings.poll_seconds
+        )
+        background.repeat(f"rescue {name}", self.rescue, self._settings.lease_seconds / 6)
 
     def rescue(self) -> int:
         worker, lease = self._worker, self._settings.lease_seconds
@@ -127,11 +129,11 @@ class JobRunner:
             self._last_outage = time.monotonic()
             raise
 
-    async def _work(self, duties: Duties) -> None:
+    async def _work(self, background: Background) -> None:
         settings = self._settings
         threads = ThreadPoolExecutor(self._concurrency + _SPARE_THREADS, f"{self._queue} job")
         asyncio.get_running_loop().set_default_executor(threads)
-        app = procrastinate.App(connector=PatientConnector(self._db, duties.stopping))
+        app = procrastinate.App(connector=PatientConnector(self._db, background.stopping))
         for name in self._handlers:
             app.task(name=name, retry=_RerunWhenAsked(), pass_context=True)(self._run)
         self._worker = worker = Worker(
@@ -146,7 +148,7 @@ class JobRunner:
         )
         running = asyncio.create_task(worker.run())
         while not (await asyncio.wait([running], timeout=0.2))[0]:
-            if duties.stopping.is_set():
+            if background.stopping.is_set():
                 worker.stop()
         await running
 

@@ -14,7 +14,7 @@ log = structlog.get_logger()
 _PAUSE_AFTER_FAULT_SECONDS = 1
 
 
-class Duties:
+class Background:
     def __init__(self) -> None:
         self.stopping = threading.Event()
         self._threads: list[threading.Thread] = []
@@ -41,7 +41,7 @@ class Duties:
     def start(
         self, name: str, run: Callable[[], None], on_stop: Callable[[], None] | None = None
     ) -> None:
-        """Run a duty that watches `stopping` itself. `on_stop` interrupts its waiting."""
+        """Run a thread that watches `stopping` itself. `on_stop` interrupts its waiting."""
         thread = threading.Thread(target=run, name=name, daemon=True)
         self._threads.append(thread)
         if on_stop:
@@ -62,7 +62,7 @@ class Duties:
         return None
 
     def stop(self, grace_seconds: float) -> None:
-        """Let the duties finish what they have started, for up to `grace_seconds` in all."""
+        """Let the threads finish what they have started, for up to `grace_seconds` in all."""
         self.stopping.set()
         for interrupt in self._on_stop:
             interrupt()

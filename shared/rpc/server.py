@@ -13,10 +13,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection, reflection_pb2
 
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import StartupError, Transient
 from shared.process import deadline
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.process.settings import ServiceSettings
 
 # Serving whenever the process is, for restarts. The default name "" follows the database.
@@ -34,7 +34,7 @@ def serving(
     schema: str,
     service: ServiceDescriptor,
     add_servicer: Callable[[grpc.Server], None],
-    signals: Signals,
+    wakeups: Wakeups,
 ) -> Iterator[None]:
     """Serve during the block. At its end, calls under way get the grace period to finish."""
     threads = ThreadPoolExecutor(settings.max_concurrent_calls + _SPARE_THREADS, "rpc")
@@ -72,21 +72,21 @@ def serving(
         for name in ("", service.full_name):
             health_servicer.set(name, health_pb2.HealthCheckResponse.ServingStatus.Value(status))
 
-    duties = Duties()
+    background = Background()
     health_servicer.set(LIVENESS, health_pb2.HealthCheckResponse.SERVING)
     follow_database()
-    duties.repeat("readiness", follow_database, settings.poll_seconds)
-    signals.start(duties)
+    background.repeat("readiness", follow_database, settings.poll_seconds)
+    wakeups.start(background)
     server.start()
     try:
         yield
     finally:
         health_servicer.enter_graceful_shutdown()
-        signals.end_waits()
+        wakeups.end_waits()
         server.stop(settings.shutdown_grace_seconds).wait()
         # `stop` can return while handlers still run.
         threads.shutdown(cancel_futures=True)
-        duties.stop(settings.poll_seconds)
+        background.stop(settings.poll_seconds)
         probe.close()
 
 

@@ -36,7 +36,7 @@ SETTINGS = {
     "WAYBILL_SEND_TIMEOUT_SECONDS": 60,
     "WAYBILL_LEASE_SECONDS": 120,
 }
-# Each API and the community worker listen for signals, and each worker on two queues.
+# Each API and the community worker listen for wake-ups, and each worker on two queues.
 LISTENERS = 7
 
 

@@ -11,7 +11,7 @@ from community_svc.attachments.approval_client import CursorRefused
 from community_svc.channels import Delivered
 from community_svc.db import post_rows
 from shared.jobs.queue import Job
-from shared.process.background import Duties
+from shared.process.background import Background
 from tests.support.approval import intercept
 from tests.support.calls import new_id
 from tests.support.community_world import World, community_settings
@@ -44,7 +44,7 @@ def tencent():
 
 @pytest.fixture
 def world(migrated, tencent, tmp_path):
-    """Nothing runs in the background, not even the thread that sends signals."""
+    """Nothing runs in the background, not even the thread that sends wake-ups."""
     name, config = f"chat-{new_id()[:8]}", tmp_path / "channels.toml"
     config.write_text(tencent.toml(name, url=tencent.proxy.url))
     settings = community_settings(migrated, config=config, max_look_ups=1, send_timeout_seconds=2)
@@ -63,9 +63,9 @@ def test_one_signal_tells_senders_of_many_submits_after_their_commits(world, mig
         listener.execute("LISTEN community")
         post_ids = {world.post().post_id for _ in range(20)}
         world.sql("SELECT pg_notify('community', 'all are committed')")
-        duties = Duties()
-        cleanup.callback(duties.stop, 5)
-        world.service.signals.start(duties, listen=False)
+        background = Background()
+        cleanup.callback(background.stop, 5)
+        world.service.wakeups.start(background, listen=False)
 
         first, second = listener.notifies(timeout=60, stop_after=2)
 

@@ -12,7 +12,7 @@ from approval_svc.decoding import RECIPE_VERSION
 from approval_svc.settings import Settings
 from shared.errors import Outage
 from shared.jobs.queue import Job
-from shared.process.background import Duties
+from shared.process.background import Background
 from shared.rpc.identity import mint_service_token
 from tests.support.calls import APPROVAL, InProcess, Refusal, Tenant
 from tests.support.deployment import review, send_file
@@ -157,13 +157,13 @@ class Desk:
 
 @contextmanager
 def open_desk(servers, jobs, **overrides):
-    duties = Duties()
+    background = Background()
     with closing(wiring.Parts(approval_settings(servers, **overrides))) as parts:
-        parts.signals.start(duties)
+        parts.wakeups.start(background)
         try:
             yield Desk(servers, parts, jobs)
         finally:
-            duties.stop(grace_seconds=0)
+            background.stop(grace_seconds=0)
 
 
 def intercept(monkeypatch, target, name, *, before=None, after=None):

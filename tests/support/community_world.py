@@ -16,7 +16,7 @@ from community_svc.db.tables import destination_pauses, posts, retractions
 from community_svc.domain.states import MediaState
 from community_svc.settings import Settings
 from shared.db.columns import Timestamp
-from shared.process.background import Duties
+from shared.process.background import Background
 from tests.support.calls import COMMUNITY, InProcess, Tenant, new_id
 from tests.support.loopback_http import free_port
 from tests.support.settings import settings_from
@@ -40,12 +40,12 @@ def delivery(post):
 def running_world(servers, channel, config, tenant_id=None, **overrides):
     """`config` is a channels file that has `channel`, a name no other test uses."""
     service = wiring.Service(community_settings(servers, config=config, **overrides))
-    duties = Duties()
-    service.signals.start(duties)
+    background = Background()
+    service.wakeups.start(background)
     try:
         yield World(service, servers.jwt_secret, channel, tenant_id)
     finally:
-        duties.stop(5)
+        background.stop(5)
         service.close()
 
 

@@ -9,7 +9,7 @@ from community_svc.api.service import ROLES, SERVICE
 from community_svc.db.tables import SCHEMA
 from community_svc.settings import Settings
 from shared.db.connections import Database
-from shared.db.wakeups import Signals
+from shared.db.wakeups import Wakeups
 from shared.errors import ApiError, ErrorReason
 from shared.idempotency import Operation
 from shared.process import commands
@@ -25,7 +25,7 @@ def serving_only(servicer, settings):
     add_servicer = partial(pb_grpc.add_CommunityPostServiceServicer_to_server, servicer)
     with (
         closing(Database(settings, SCHEMA)) as db,
-        serving(settings, SCHEMA, SERVICE, add_servicer, Signals(db, "baseline", settings)),
+        serving(settings, SCHEMA, SERVICE, add_servicer, Wakeups(db, "baseline", settings)),
     ):
         yield
 

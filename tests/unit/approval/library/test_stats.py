@@ -46,5 +46,5 @@ def test_counts_from_several_processes_add_up(desk_with):
     media = first.inspected()
     for desk in (first, second, second):
         desk.tenant.bearing(first.reviewer.token).RetrieveMedia(media_id=media.media_id)
-        desk.parts.tallies.save()
+        desk.parts.counters.save()
     assert first.operator.GetQueueStats().preview_misses == 3

@@ -2,8 +2,8 @@
 
 import pytest
 
-from community_svc.outbox.send_loop import Lane
-from shared.process.background import Duties
+from community_svc.outbox.send_loop import SendLoop
+from shared.process.background import Background
 from tests.support.approval import intercept
 from tests.support.community_world import delivery
 from tests.support.waiting import eventually
@@ -17,9 +17,9 @@ def world(make_world):
 
 @pytest.fixture
 def start_sending(world):
-    duties = Duties()
-    yield lambda: Lane(world.sender, world.service.signals, 0.05).start(duties)
-    duties.stop(5)
+    background = Background()
+    yield lambda: SendLoop(world.sender, world.service.wakeups, 0.05).start(background)
+    background.stop(5)
 
 
 def wait_until(world, post, state):

@@ -78,7 +78,7 @@ def test_a_refused_post_follows_its_community_but_a_doubtful_one_stays(world, re
     assert arrived == {failed.post_id: "new-room", unknown.post_id: "hikers"}
 
 
-@pytest.mark.parametrize("moved_by", ["the job", "the old lane"])
+@pytest.mark.parametrize("moved_by", ["the job", "the old channel"])
 def test_queued_posts_move_to_the_communitys_new_channel(world, moved_by):
     post = world.post()
     world.community("hikers", 1, channel=f"{world.channel}-other")

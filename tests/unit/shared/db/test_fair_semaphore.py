@@ -1,11 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from shared.db.fair_semaphore import Slots
+from shared.db.fair_semaphore import FairSemaphore
 from tests.support.waiting import eventually
 
 
 def test_a_freed_slot_goes_to_the_longest_waiter_and_not_to_a_newcomer():
-    slots = Slots(1)
+    slots = FairSemaphore(1)
     assert slots.acquire(0)
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(slots.acquire, 120)
@@ -21,7 +21,7 @@ def test_a_freed_slot_goes_to_the_longest_waiter_and_not_to_a_newcomer():
 
 
 def test_a_waiter_that_gave_up_takes_no_slot_with_it():
-    slots = Slots(1)
+    slots = FairSemaphore(1)
     assert slots.acquire(0)
     assert not slots.acquire(0.01)
     slots.release()

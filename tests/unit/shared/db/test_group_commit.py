@@ -3,7 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from shared.db.group_commit import Batches
+from shared.db.group_commit import GroupCommit
 from shared.errors import Outage
 from shared.process import deadline
 from tests.support.waiting import eventually
@@ -14,7 +14,7 @@ class Doubler:
 
     def __init__(self, pool):
         self.seen, self.go, self._pool = [], threading.Event(), pool
-        self.batches = Batches(self._run, timeout_seconds=60)
+        self.batches = GroupCommit(self._run, timeout_seconds=60)
         pool.submit(self.batches.submit, 0)
         eventually(lambda: self.seen)
 

@@ -14,7 +14,7 @@ from shared.db.connections import Database
 from shared.errors import Outage
 from shared.jobs.queue import Job, JobKind, defer
 from shared.jobs.runner import GiveUp, JobRunner, TryLater
-from shared.process.background import Duties
+from shared.process.background import Background
 from tests.support.calls import new_id
 from tests.support.community_world import community_settings
 from tests.support.tcp_proxy import TcpProxy
@@ -42,10 +42,10 @@ class Bench:
 
     def start_worker(self, concurrency=2, **overrides):
         overrides = QUICK | {"database_url": self.proxied_url, "poll_seconds": 0.1} | overrides
-        (settings, db), duties = self.database(**overrides), Duties()
-        JobRunner(db, settings, {self.kind: self._handle}, concurrency).start(duties)
-        self._cleanup.callback(duties.stop, 30)
-        return duties
+        (settings, db), background = self.database(**overrides), Background()
+        JobRunner(db, settings, {self.kind: self._handle}, concurrency).start(background)
+        self._cleanup.callback(background.stop, 30)
+        return background
 
     def _handle(self, job):
         self.runs[job.variant] += 1
@@ -223,8 +223,8 @@ def test_a_worker_hears_of_new_jobs_again_after_an_outage(bench, fault):
 
 @FAULTS
 def test_a_worker_stops_during_an_outage(bench, fault):
-    duties = bench.start_worker()
+    background = bench.start_worker()
     eventually(bench.proxy.listeners)
     with fault(bench.proxy):
-        duties.stop(30)
+        background.stop(30)
         assert not [t for t in threading.enumerate() if bench.kind.queue in t.name]

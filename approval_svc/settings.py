@@ -2,7 +2,7 @@
 
 from pydantic import Field, PositiveInt, SecretStr
 
-from approval_svc.decoding import Limits
+from approval_svc.domain.limits import Limits
 from shared.process.settings import Address, LinkSeconds, Seconds, ServiceSettings
 
 MIB = 2**20

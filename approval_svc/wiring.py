@@ -6,7 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from approval_svc.api.service import ROLES, SERVICE, MediaApprovalApi
+from approval_svc.api.custody import CustodyRpcs
+from approval_svc.api.events import EventRpcs
+from approval_svc.api.library import LibraryRpcs
+from approval_svc.api.queues import QueueRpcs
+from approval_svc.api.replies import Replies
+from approval_svc.api.review import ReviewRpcs
+from approval_svc.api.uploads import UploadRpcs
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
 from approval_svc.custody.reconcile import Reconciler
@@ -30,8 +36,10 @@ from shared.jobs.runner import JobRunner
 from shared.process.background import Background
 from shared.rpc.guard import guard
 from shared.rpc.server import serving
+from waybill.v1.media_approval_pb2 import DESCRIPTOR
 from waybill.v1.media_approval_pb2_grpc import add_MediaApprovalServiceServicer_to_server
 
+SERVICE = DESCRIPTOR.services_by_name["MediaApprovalService"]
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -50,19 +58,20 @@ class Parts:
         self.reconciler = Reconciler(self.records, self.store, settings)
 
     def servicer(self) -> Any:
-        api = MediaApprovalApi(
-            self.settings,
-            self.records,
-            self.links,
-            Uploads(self.records, self.store, self.settings),
-            Renditions(self.records, self.store, self.links, self.counters),
-            Review(self.records, self.settings),
-            self.retention,
-            self.reconciler,
-            self.counters,
-            JobAdmin(self.db, self.settings),
+        settings, records, counters = self.settings, self.records, self.counters
+        replies = Replies(self.links)
+        uploads = Uploads(records, self.store, settings)
+        renditions = Renditions(records, self.store, self.links, counters)
+        return guard(
+            SERVICE,
+            settings,
+            UploadRpcs(settings, self.links, uploads, counters, replies),
+            LibraryRpcs(settings, records, self.links, renditions, replies),
+            ReviewRpcs(settings, Review(records, settings), counters, replies),
+            CustodyRpcs(settings, self.retention, self.reconciler, counters, replies),
+            EventRpcs(settings, records),
+            QueueRpcs(records, counters, JobAdmin(self.db, settings)),
         )
-        return guard(api, SERVICE, ROLES, self.settings)
 
     def jobs(self) -> MediaJobs:
         return MediaJobs(self.records, self.store, self.links, self.settings)

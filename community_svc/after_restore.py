@@ -13,11 +13,11 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.channels import Envelope, Refused, Uncertain
 from community_svc.db import media_table, post_rows
 from community_svc.db.post_rows import Change
 from community_svc.db.tables import SCHEMA, communities, posts
 from community_svc.domain import delivery
+from community_svc.domain.outcomes import Envelope, Refused, Uncertain
 from community_svc.domain.states import DeliveryReason, DeliveryState, Post, PostEventType
 from community_svc.outbox import attempt_log
 from community_svc.outbox.sender import announcement_of

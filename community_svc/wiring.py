@@ -7,7 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from community_svc.api.service import ROLES, SERVICE, CommunityApi
+from community_svc.api.announcements import AnnouncementRpcs
+from community_svc.api.communities import CommunityRpcs
+from community_svc.api.moderation import ModerationRpcs
+from community_svc.api.posts import PostRpcs
+from community_svc.api.queues import QueueRpcs
+from community_svc.api.replies import Replies
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.follower import Follower
@@ -38,11 +43,13 @@ from shared.errors import StartupError
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
 from shared.process.background import Background
-from shared.rpc import guard
+from shared.rpc.guard import guard
 from shared.rpc.server import serving
 from shared.storage import Bucket, Signer
+from waybill.v1.community_post_pb2 import DESCRIPTOR
 from waybill.v1.community_post_pb2_grpc import add_CommunityPostServiceServicer_to_server
 
+SERVICE = DESCRIPTOR.services_by_name["CommunityPostService"]
 MIGRATIONS = Path(__file__).with_name("migrations")
 _JOBS_AT_ONCE = 4
 # Only keeps the follower from spinning when a busy server cuts its wait short.
@@ -72,19 +79,19 @@ class Service:
     def servicer(self) -> Any:
         db, settings = self.db, self.settings
         changes = Changes(db, self.writer)
-        api = CommunityApi(
+        posts = Posts(db, self.wakeups)
+        replies = Replies(settings, Signer.for_reading(settings), posts)
+        edits = Edits(db, changes, self.permission, self.copies)
+        announcements = Announcements(db, changes, self.writer, self.channels)
+        return guard(
+            SERVICE,
             settings,
-            db,
-            Signer.for_reading(settings),
-            self.communities,
-            self.submits,
-            Posts(db, self.wakeups),
-            Edits(db, changes, self.permission, self.copies),
-            Moderation(db, changes),
-            Announcements(db, changes, self.writer, self.communities),
-            JobAdmin(db, settings),
+            CommunityRpcs(settings, self.communities),
+            PostRpcs(settings, self.submits, posts, edits, replies),
+            ModerationRpcs(settings, Moderation(db, changes), replies),
+            AnnouncementRpcs(settings, announcements, replies),
+            QueueRpcs(db, JobAdmin(db, settings)),
         )
-        return guard.guard(api, SERVICE, ROLES, settings)
 
     def sender(self, name: str) -> Sender:
         channel, policy = self.channels[name], self.policies[name]

@@ -16,7 +16,7 @@ from minio.error import S3Error
 
 from approval_svc.bucket import lifecycle
 from approval_svc.db.media_rows import MediaRow
-from approval_svc.decoding import RECIPE_VERSION
+from approval_svc.domain.recipes import RECIPE_VERSION
 from shared.errors import Outage
 from shared.storage import Bucket, tenant_folder
 

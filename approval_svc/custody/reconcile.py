@@ -29,11 +29,11 @@ from approval_svc.bucket.store import (
     preview_key,
 )
 from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
+from approval_svc.db.previews import forget_preview
 from approval_svc.db.tables import media, reconcile_progress
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import INSPECTED, MediaState
 from approval_svc.jobs.media_jobs import INSPECT
-from approval_svc.library.renditions import forget_preview
 from approval_svc.settings import Settings
 from shared import idempotency
 from shared.db.paging import PageRequest, TokenText

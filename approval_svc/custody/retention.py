@@ -26,9 +26,9 @@ from approval_svc.db.media_rows import (
     lock,
     this,
 )
+from approval_svc.db.previews import NO_PREVIEW
 from approval_svc.db.tables import media
 from approval_svc.domain.states import FailureReason, MediaEventType, MediaState
-from approval_svc.library.renditions import NO_PREVIEW
 from approval_svc.settings import Settings
 from shared.idempotency import Operation
 from shared.jobs import queue

@@ -43,6 +43,11 @@ def in_state(*states: MediaState) -> sa.ColumnElement[bool]:
     return media.c.state.in_([sa.literal_column(f"'{state}'") for state in states])
 
 
+UNCLAIMED = in_state(MediaState.READY, MediaState.IN_REVIEW) & (
+    media.c.claim_expire_time.is_(None) | (media.c.claim_expire_time <= sa.func.now())
+)
+
+
 def this(row: MediaRow) -> sa.ColumnElement[bool]:
     return sa.and_(media.c.tenant_id == row.tenant_id, media.c.media_id == row.media_id)
 

@@ -5,12 +5,10 @@ Importing this package loads no codec: PyAV and Pillow load in the children alon
 
 from approval_svc.decoding.decoder import Decoder
 from approval_svc.decoding.model import (
-    RECIPE_VERSION,
     DecoderClosed,
     DecoderFault,
     Flaw,
     Inspection,
-    Limits,
     Playback,
     Source,
     SourceUnavailable,
@@ -19,13 +17,11 @@ from approval_svc.decoding.model import (
 )
 
 __all__ = [
-    "RECIPE_VERSION",
     "Decoder",
     "DecoderClosed",
     "DecoderFault",
     "Flaw",
     "Inspection",
-    "Limits",
     "Playback",
     "Source",
     "SourceUnavailable",

@@ -14,8 +14,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from approval_svc.decoding.model import DecoderFault, Inspection, Limits, Playback, Source
+from approval_svc.decoding.model import DecoderFault, Inspection, Playback, Source
 from approval_svc.decoding.request_timer import RequestTimer
+from approval_svc.domain.limits import Limits
 
 if TYPE_CHECKING:
     from approval_svc.decoding.dispatch import Dispatcher

@@ -16,10 +16,11 @@ from approval_svc.decoding.colour import Colours
 from approval_svc.decoding.containers import Margins
 from approval_svc.decoding.edit_lists import Edits
 from approval_svc.decoding.frames import FrameDecoder
-from approval_svc.decoding.model import Flaw, Limits, Unusable
+from approval_svc.decoding.model import Flaw, Unusable
 from approval_svc.decoding.posters import POSTER_BOX
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.signatures import Format
+from approval_svc.domain.limits import Limits
 
 # A recording may begin in the middle of a group of pictures, which cannot be decoded.
 OPENING_PACKETS = 2000

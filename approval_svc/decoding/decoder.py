@@ -17,7 +17,6 @@ from approval_svc.decoding.model import (
     DecoderFault,
     Flaw,
     Inspection,
-    Limits,
     Playback,
     Source,
     SourceUnavailable,
@@ -25,6 +24,7 @@ from approval_svc.decoding.model import (
     Unusable,
 )
 from approval_svc.decoding.request_timer import RequestTimer
+from approval_svc.domain.limits import Limits
 
 T = TypeVar("T")
 

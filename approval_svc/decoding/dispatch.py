@@ -9,18 +9,11 @@ from pathlib import Path
 import urllib3
 
 from approval_svc.decoding import photos, video_playback, videos
-from approval_svc.decoding.model import (
-    DecoderFault,
-    Flaw,
-    Inspection,
-    Limits,
-    Playback,
-    Source,
-    Unusable,
-)
+from approval_svc.decoding.model import DecoderFault, Flaw, Inspection, Playback, Source, Unusable
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.request_timer import RequestTimer
 from approval_svc.decoding.signatures import HEAD_BYTES, Format, recognise
+from approval_svc.domain.limits import Limits
 
 DISK_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES, errno.ENOENT}
 

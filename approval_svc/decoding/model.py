@@ -6,9 +6,6 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
-# Raise this when a change alters renditions, so that cached ones are made again.
-RECIPE_VERSION: int = 2
-
 Kind = Literal["photo", "video"]
 
 
@@ -18,19 +15,6 @@ class Source:
 
     url: str = field(repr=False)
     size_bytes: int
-
-
-@dataclass(frozen=True)
-class Limits:
-    max_photo_bytes: int = 100 * 2**20
-    max_photo_pixels: int = 250_000_000
-    max_video_bytes: int = 20 * 2**30
-    max_video_side_pixels: int = 8192
-    inspect_seconds: float = 60
-    # How long the store may stay silent during one request.
-    read_timeout_seconds: float = 15
-    # For each child process. The largest photo takes 1 GB once decoded, and is copied.
-    memory_bytes: int = 4 * 2**30
 
 
 @dataclass(frozen=True)

@@ -12,10 +12,11 @@ from PIL.ImageFile import ImageFile
 
 from approval_svc.decoding import animations, photo_files, photo_metadata, posters, tags
 from approval_svc.decoding.blame import pillow_parsing
-from approval_svc.decoding.model import Flaw, Inspection, Limits, Playback, Unusable
+from approval_svc.decoding.model import Flaw, Inspection, Playback, Unusable
 from approval_svc.decoding.photo_colour import PhotoColours
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.signatures import Format
+from approval_svc.domain.limits import Limits
 
 Size = tuple[int, int]
 

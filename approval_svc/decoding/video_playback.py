@@ -15,10 +15,11 @@ from av.stream import Stream
 from approval_svc.decoding import clips, containers, durations, filters, posters, timestamps
 from approval_svc.decoding.clips import Clip
 from approval_svc.decoding.frames import FrameDecoder
-from approval_svc.decoding.model import Limits, Playback
+from approval_svc.decoding.model import Playback
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.signatures import Format
 from approval_svc.decoding.sound_playback import SoundEncode
+from approval_svc.domain.limits import Limits
 
 LANDSCAPE_BOX, PORTRAIT_BOX = (1920, 1080), (1080, 1920)
 X264_OPTIONS = {"preset": "veryfast", "crf": "23"}

@@ -11,9 +11,10 @@ from PIL import Image
 
 from approval_svc.decoding import clips, containers, durations, filters, frames, posters, tags
 from approval_svc.decoding.clips import Clip
-from approval_svc.decoding.model import Inspection, Limits, Unusable
+from approval_svc.decoding.model import Inspection, Unusable
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.signatures import Format
+from approval_svc.domain.limits import Limits
 
 TITLE_KEYS = ("title", "com.apple.quicktime.title", "com.apple.quicktime.displayname")
 KEYWORD_KEYS = ("keywords", "com.apple.quicktime.keywords")

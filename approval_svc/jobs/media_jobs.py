@@ -16,7 +16,6 @@ from approval_svc.bucket.store import MediaStore, original_key, poster_key, prev
 from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
 from approval_svc.db.tables import media
 from approval_svc.decoding import (
-    RECIPE_VERSION,
     Decoder,
     DecoderClosed,
     Inspection,
@@ -25,6 +24,7 @@ from approval_svc.decoding import (
     TooManyReads,
     Unusable,
 )
+from approval_svc.domain.recipes import RECIPE_VERSION
 from approval_svc.domain.states import (
     INSPECTED,
     FailureReason,

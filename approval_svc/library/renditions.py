@@ -4,8 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 from uuid import UUID
 
-import sqlalchemy as sa
-
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore, preview_key
 from approval_svc.db.counters import Counters
@@ -15,10 +13,9 @@ from approval_svc.db.media_rows import (
     lock,
     require_live,
     require_visible,
-    this,
 )
-from approval_svc.db.tables import media
-from approval_svc.decoding import RECIPE_VERSION
+from approval_svc.db.previews import forget_preview
+from approval_svc.domain.recipes import RECIPE_VERSION
 from approval_svc.domain.states import (
     INSPECTED,
     MediaEventType,
@@ -32,22 +29,11 @@ from shared.jobs.queue import Job, JobState, defer_once, find
 from shared.rpc.identity import Caller, Role
 from shared.storage import Link
 
-NO_PREVIEW = dict.fromkeys(["preview_recipe", "preview_extension", "preview_expire_time"])
-
 
 class Playback(NamedTuple):
     row: MediaRow
     # None for a media that has not passed inspection.
     state: PlaybackState | None
-
-
-def forget_preview(conn: sa.Connection, row: MediaRow) -> None:
-    """Forget the preview that this row names, but not one that has been made since."""
-    conn.execute(
-        sa.update(media)
-        .where(this(row), media.c.preview_expire_time == row.preview_expire_time)
-        .values(NO_PREVIEW)
-    )
 
 
 class Renditions:

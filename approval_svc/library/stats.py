@@ -10,10 +10,10 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from approval_svc.custody.retention import AWAITING_PURGE
 from approval_svc.db.counters import Counters
+from approval_svc.db.media_rows import UNCLAIMED
 from approval_svc.db.tables import media
 from approval_svc.jobs.media_jobs import KINDS
 from approval_svc.library.lists import EVENTS
-from approval_svc.workflow.review import UNCLAIMED
 from shared.db.columns import age
 from shared.db.connections import Database
 from shared.jobs.admin import job_gauges, job_stats

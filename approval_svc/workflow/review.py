@@ -7,12 +7,12 @@ import sqlalchemy as sa
 
 from approval_svc.db.media_rows import (
     COLUMNS,
+    UNCLAIMED,
     MediaRecords,
     MediaRow,
     Outcome,
     fetch,
     from_now,
-    in_state,
     this,
 )
 from approval_svc.db.tables import media
@@ -24,10 +24,6 @@ from shared.errors import ApiError, ErrorReason
 from shared.idempotency import Operation
 from shared.rpc.identity import Caller
 from shared.versioning import require_version
-
-UNCLAIMED = in_state(MediaState.READY, MediaState.IN_REVIEW) & (
-    media.c.claim_expire_time.is_(None) | (media.c.claim_expire_time <= sa.func.now())
-)
 
 
 class Review:

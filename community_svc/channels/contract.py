@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import ClassVar, Protocol
 from uuid import UUID
 
+from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
+
 
 @dataclass(frozen=True)
 class Poster:
@@ -28,51 +30,6 @@ class Announcement:
     serial: int
     # Set only for a channel that `shows_poster`.
     poster: Poster | None = None
-
-
-@dataclass(frozen=True)
-class Label:
-    """What identifies a message. It holds no caption, so it outlives a deleted post."""
-
-    post_id: UUID
-    community_id: str
-    destination: str
-    key: str
-    sender: str
-
-
-@dataclass(frozen=True)
-class Envelope:
-    """Stored before a send, and reused unchanged while any attempt may have landed."""
-
-    label: Label
-    body: bytes
-
-
-@dataclass(frozen=True)
-class Delivered:
-    message_id: str
-
-
-@dataclass(frozen=True)
-class Refused:
-    """Proof that no message appeared: the request never left, or the reply is a known refusal."""
-
-    # Safe to store and log: no secret, URL, caption, NUL or lone surrogate.
-    detail: str
-    retryable: bool
-    rate_limited: bool = False
-    retry_after_seconds: float | None = None
-
-
-@dataclass(frozen=True)
-class Uncertain:
-    """Everything that is neither a receipt nor a refusal."""
-
-    detail: str
-
-
-Outcome = Delivered | Refused | Uncertain
 
 
 class Channel(Protocol):

@@ -5,7 +5,8 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from community_svc.channels.contract import Announcement, Label, Outcome, Refused
+from community_svc.channels.contract import Announcement
+from community_svc.domain.outcomes import Label, Outcome, Refused
 
 MAX_MESSAGE_ID_LENGTH = 255
 # A look-up reads this much further back than asked, since the history has the other side's clock.

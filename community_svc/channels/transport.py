@@ -21,7 +21,7 @@ from urllib3.exceptions import ConnectTimeoutError, HTTPError, NameResolutionErr
 from urllib3.exceptions import NewConnectionError as ConnectionFailedError
 from urllib3.util import parse_url
 
-from community_svc.channels.contract import Refused, Uncertain
+from community_svc.domain.outcomes import Refused, Uncertain
 
 MAX_RETRY_AFTER_SECONDS = 3600.0
 # A request that crosses the peer's close of an idle connection can be neither proved lost nor

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -12,12 +13,18 @@ from community_svc.db.media_table import Media
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.domain import access
 from community_svc.domain.states import LIVE, Post, PostEventType
-from community_svc.posts.read import Result
 from shared import idempotency
 from shared.db.connections import Database
 from shared.errors import invalid_transition
 from shared.idempotency import Operation
 from shared.rpc.identity import Caller
+
+
+class Result(NamedTuple):
+    post: Post
+    replayed: bool = False
+    # The post's media, if the use case has read it anyway.
+    media: Media | None = None
 
 
 @dataclass(frozen=True)
@@ -56,18 +63,18 @@ class Changes:
     ) -> Result:
         with self.db.transaction() as conn:
             if idempotency.claim(conn, operation, "post_id", post_id):
-                return Result(access.read(conn, caller, post_id), replayed=True)
+                return Result(post_rows.read_as(conn, caller, post_id), replayed=True)
             return Result(change(self.lock(conn, caller, post_id, *other_media)))
 
     def lock(
         self, conn: sa.Connection, caller: Caller, post_id: UUID, *other_media: UUID
     ) -> LockedPost:
-        post = access.read(conn, caller, post_id)
+        post = post_rows.read_as(conn, caller, post_id)
         # Media is locked before posts, and until it is, an edit can replace it.
         while True:
             locks = conn.begin_nested()
             media = media_table.lock(conn, *filter(None, [post.media_id]), *other_media)
-            post = access.read(conn, caller, post_id)
+            post = post_rows.read_as(conn, caller, post_id)
             if post.deleted or post.media_id in media:
                 locks.commit()
                 (post,), now = post_rows.lock(conn, post_id)

@@ -9,11 +9,13 @@ import sqlalchemy as sa
 from pydantic_core import to_json
 
 from community_svc.db.tables import posts, retractions
+from community_svc.domain import access
 from community_svc.domain.delivery import Policy
 from community_svc.domain.states import DeliveryState, Post, PostEventType, RetractionState
 from shared.db import events
 from shared.db.rows import Row
 from shared.db.wakeups import Wakeups
+from shared.rpc.identity import Caller
 
 _CHUNK = 200
 _MUTABLE = Post._fields[Post._fields.index("update_time") :]
@@ -62,6 +64,10 @@ def post_of(row: Row) -> Post:
 def read(conn: sa.Connection, post_id: UUID) -> Post | None:
     row = conn.execute(_BY_ID, {"post_id": post_id}).one_or_none()
     return post_of(row) if row else None
+
+
+def read_as(conn: sa.Connection, caller: Caller, post_id: UUID) -> Post:
+    return access.visible_to(caller, read(conn, post_id))
 
 
 def lock(conn: sa.Connection, *post_ids: UUID) -> tuple[list[Post], datetime]:

@@ -1,12 +1,6 @@
 """Who may see a post, and who may change it."""
 
-from uuid import UUID
-
-import sqlalchemy as sa
-
-from community_svc.db import post_rows
-from community_svc.db.tables import posts
-from community_svc.domain.states import ContentState, Post
+from community_svc.domain.states import Post
 from shared.errors import ApiError, ErrorReason, not_found
 from shared.rpc.identity import Caller, Role
 
@@ -33,21 +27,6 @@ def visible_to(caller: Caller, post: Post | None) -> Post:
     if not (post.visible or sees_announcement(caller, post)):
         raise not_found(ErrorReason.POST_NOT_FOUND)
     return post
-
-
-def read(conn: sa.Connection, caller: Caller, post_id: UUID) -> Post:
-    return visible_to(caller, post_rows.read(conn, post_id))
-
-
-def listed_for(caller: Caller, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
-    """`visible_to` as a filter."""
-    wanted = (posts.c.tenant_id == caller.tenant_id) & posts.c.content_state.in_(states)
-    if caller.has(*STAFF) or states == {ContentState.VISIBLE}:
-        return wanted
-    own = posts.c.author_id == caller.actor_id
-    if ContentState.VISIBLE in states:
-        return wanted & (own | (posts.c.content_state == ContentState.VISIBLE))
-    return wanted & own
 
 
 def require_author_or(caller: Caller, post: Post, *roles: Role) -> None:

@@ -4,7 +4,7 @@ import random
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
-from community_svc.channels import Envelope, Label, Refused
+from community_svc.domain.outcomes import Envelope, Label, Refused
 from community_svc.domain.states import (
     DELIVERY_MOVES,
     AttemptCause,

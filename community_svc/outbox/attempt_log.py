@@ -6,10 +6,10 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.channels import Delivered, Outcome, Refused, Uncertain
 from community_svc.db.post_rows import as_json
 from community_svc.db.tables import attempts
 from community_svc.domain import delivery
+from community_svc.domain.outcomes import Delivered, Outcome, Refused, Uncertain
 from community_svc.domain.states import AttemptOutcome, Post
 
 OUTCOMES = {

@@ -10,8 +10,8 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.db import post_rows
-from community_svc.db.changes import Changes, LockedPost
+from community_svc.db import community_rows, post_rows
+from community_svc.db.changes import Changes, LockedPost, Result
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import attempts, posts, retractions
 from community_svc.domain import access, delivery
@@ -22,9 +22,7 @@ from community_svc.domain.states import (
     PostEventType,
     RetractionState,
 )
-from community_svc.outbox import attempt_log
-from community_svc.posts.communities import Communities
-from community_svc.posts.read import Result
+from community_svc.outbox import attempt_log, channel_names
 from shared import idempotency, versioning
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
@@ -59,7 +57,7 @@ class Announcements:
     db: Database
     changes: Changes
     writer: PostWriter
-    communities: Communities
+    channels: channel_names.Channels
 
     def retry(
         self,
@@ -187,16 +185,16 @@ class Announcements:
         )
         query = sa.select(attempts, in_flight.label("in_flight")).join_from(attempts, posts)
         with self.db.connect() as conn:
-            access.read(conn, caller, post_id)
+            post_rows.read_as(conn, caller, post_id)
             query = query.where(attempts.c.post_id == post_id)
             return paginate(conn, query, page, attempts.c.attempt)
 
     def _check_filters(self, caller: Caller, batch: Batch) -> None:
-        """A mistyped name must not pass for an outage that has left nothing to do."""
-        if batch.community_id:
-            self.communities.get(caller, batch.community_id)
-        if batch.channel:
-            self.communities.require_known_channel(caller, batch.channel)
+        with self.db.connect() as conn:
+            if batch.channel:
+                channel_names.require_known(conn, self.channels, caller.tenant_id, batch.channel)
+            if batch.community_id:
+                community_rows.read(conn, caller.tenant_id, batch.community_id)
 
     def _matching(self, caller: Caller, batch: Batch) -> sa.ColumnElement[bool]:
         conditions = [
@@ -204,7 +202,7 @@ class Announcements:
             posts.c.delivery_state.in_(batch.states),
             posts.c.content_state == ContentState.VISIBLE,
             ~posts.c.withdrawn,
-            posts.c.doubt_since.is_(None) | posts.c.channel.in_(self.communities.channels),
+            posts.c.doubt_since.is_(None) | posts.c.channel.in_(self.channels),
             posts.c.attempt_time < batch.end_time,
         ]
         if batch.start_time:
@@ -221,7 +219,7 @@ class Announcements:
         if post.delivery_state not in allowed:
             raise invalid_transition("retry an announcement", post.delivery_state, allowed)
         # Once it may have landed, a message does not follow its community to another channel.
-        if post.withdrawn or (post.doubt_since and post.channel not in self.communities.channels):
+        if post.withdrawn or (post.doubt_since and post.channel not in self.channels):
             why = "was withdrawn" if post.withdrawn else "belongs to a channel that is gone"
             raise ApiError(
                 ErrorReason.INVALID_TRANSITION,

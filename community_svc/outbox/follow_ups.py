@@ -12,12 +12,13 @@ import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter
 
-from community_svc.channels import ConfiguredChannel, Delivered, Outcome, Refused
+from community_svc.channels import ConfiguredChannel
 from community_svc.db import post_rows
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import destination_pauses, posts, retractions
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
+from community_svc.domain.outcomes import Delivered, Outcome, Refused
 from community_svc.domain.states import DeliveryState, Post, PostEventType, RetractionState
 from community_svc.outbox import attempt_log, pacing
 from shared.db.connections import Database

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from community_svc.channels import Outcome, Refused
 from community_svc.db.tables import channel_rates, destination_pauses
+from community_svc.domain.outcomes import Outcome, Refused
 
 # Unused allowance is kept only this long, which bounds a burst.
 _CREDIT = timedelta(seconds=0.1)

@@ -10,20 +10,13 @@ import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter, Histogram
 
-from community_svc.channels import (
-    Announcement,
-    ConfiguredChannel,
-    Delivered,
-    Envelope,
-    Outcome,
-    Poster,
-    Refused,
-    Uncertain,
-)
+from community_svc.channels import Announcement, ConfiguredChannel, Poster
 from community_svc.db import post_rows
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
+from community_svc.domain.outcomes import Delivered, Envelope, Outcome, Refused, Uncertain
+from community_svc.domain.post_urls import post_url
 from community_svc.domain.states import (
     AttemptCause,
     DeliveryReason,
@@ -34,7 +27,6 @@ from community_svc.domain.states import (
 from community_svc.outbox import attempt_log, claims, pacing
 from community_svc.outbox.attempt_log import OUTCOMES, Ended
 from community_svc.outbox.claims import Due
-from community_svc.posts.communities import post_url
 from shared.db.connections import Database
 from shared.process import tracing
 

@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
-from urllib.parse import quote
-from uuid import UUID
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from community_svc.channels import ConfiguredChannel
-from community_svc.db import media_table, post_rows
+from community_svc.db import community_rows, media_table, post_rows
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.db.tables import communities, posts
 from community_svc.domain import delivery
@@ -21,11 +19,11 @@ from community_svc.domain.states import (
     judge,
     next_version,
 )
+from community_svc.outbox.channel_names import require_usable
 from shared import idempotency, versioning
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
 from shared.db.rows import Row
-from shared.errors import ErrorReason, InvalidArgument, not_found
 from shared.idempotency import Operation
 from shared.jobs import queue
 from shared.jobs.queue import Job, JobKind
@@ -40,12 +38,6 @@ class Terms(NamedTuple):
     destination: str
     require_approval: bool
     post_url_template: str
-
-
-def post_url(template: str, community_id: str, post_id: UUID) -> str:
-    return template.replace("{post_id}", str(post_id)).replace(
-        "{community_id}", quote(community_id, safe="")
-    )
 
 
 @dataclass(frozen=True)
@@ -68,12 +60,12 @@ class Communities:
         )
         with self.db.transaction() as conn:
             if idempotency.claim(conn, operation, "community_id", community_id):
-                return _read(conn, caller.tenant_id, community_id), True
-            self._require_usable(caller, "community.channel", terms.channel)
+                return community_rows.read(conn, caller.tenant_id, community_id), True
+            require_usable(self.channels, caller.tenant_id, "community.channel", terms.channel)
             write: sa.Update | sa.Insert
             if expected_version:
                 write = versioning.bump(communities, expected_version).where(
-                    _named(caller.tenant_id, community_id)
+                    community_rows.named(caller.tenant_id, community_id)
                 )
             else:
                 write = (
@@ -86,7 +78,7 @@ class Communities:
                 if expected_version:
                     queue.defer(conn, APPLY_TERMS, Job(caller.tenant_id, variant=community_id))
                 return written, False
-            existing = _read(conn, caller.tenant_id, community_id)
+            existing = community_rows.read(conn, caller.tenant_id, community_id)
             # Creating what is already there, as a set-up script does on each run, is no conflict.
             if expected_version or terms != tuple(getattr(existing, f) for f in Terms._fields):
                 raise versioning.conflict(existing.version)
@@ -94,7 +86,7 @@ class Communities:
 
     def get(self, caller: Caller, community_id: str) -> Row:
         with self.db.connect() as conn:
-            return _read(conn, caller.tenant_id, community_id)
+            return community_rows.read(conn, caller.tenant_id, community_id)
 
     def list(self, caller: Caller, page: PageRequest) -> Page[Row]:
         query = sa.select(communities).where(communities.c.tenant_id == caller.tenant_id)
@@ -108,7 +100,7 @@ class Communities:
 
     def _apply_to_a_chunk(self, tenant_id: str, community_id: str) -> int:
         with self.db.transaction() as conn:
-            community, now = _read(conn, tenant_id, community_id), post_rows.now(conn)
+            community, now = community_rows.read(conn, tenant_id, community_id), post_rows.now(conn)
             # A blocked post would start to wait as soon as a moderator restored it.
             waits_in_vain = sa.and_(
                 sa.literal(not community.require_approval),
@@ -123,7 +115,7 @@ class Communities:
             )
             its_posts = (posts.c.tenant_id == tenant_id) & (posts.c.community_id == community_id)
             chunk = post_rows.lock_chunk(conn, its_posts & (waits_in_vain | misdirected))
-            if _read(conn, tenant_id, community_id).version != community.version:
+            if community_rows.read(conn, tenant_id, community_id).version != community.version:
                 # These may have come under newer terms, which have a job of their own.
                 return 0
             media = media_table.read(conn, *(post.media_id for post in chunk if post.media_id))
@@ -141,33 +133,3 @@ class Communities:
                     event = PostEventType.RELEASED
                 changes.append(Change(old, new, event))
             return len(self.writer.save(conn, *changes))
-
-    def require_known_channel(self, caller: Caller, name: str) -> None:
-        """For a filter, which may also name a channel that is gone but has left unsent posts."""
-        unsent = sa.exists().where(
-            sa.text("delivery_state <> 'SENT'"),
-            posts.c.tenant_id == caller.tenant_id,
-            posts.c.channel == name,
-        )
-        with self.db.connect() as conn:
-            if not conn.scalar(sa.select(unsent)):
-                self._require_usable(caller, "channel", name)
-
-    def _require_usable(self, caller: Caller, field: str, name: str) -> None:
-        usable = [n for n, channel in self.channels.items() if channel.allows(caller.tenant_id)]
-        if name not in usable:
-            choices = ", ".join(sorted(usable)[:20]) or "none is configured"
-            raise InvalidArgument(
-                (field, f"must be a channel that this tenant may use ({choices})")
-            )
-
-
-def _named(tenant_id: str, community_id: str) -> sa.ColumnElement[bool]:
-    return (communities.c.tenant_id == tenant_id) & (communities.c.community_id == community_id)
-
-
-def _read(conn: sa.Connection, tenant_id: str, community_id: str) -> Row:
-    query = sa.select(communities).where(_named(tenant_id, community_id))
-    if community := conn.execute(query).one_or_none():
-        return community
-    raise not_found(ErrorReason.COMMUNITY_NOT_FOUND)

@@ -9,8 +9,8 @@ import sqlalchemy as sa
 
 from community_svc.attachments.copies import Copies
 from community_svc.attachments.permission import MediaPermission
-from community_svc.db import media_table
-from community_svc.db.changes import Changes, LockedPost
+from community_svc.db import media_table, post_rows
+from community_svc.db.changes import Changes, LockedPost, Result
 from community_svc.db.tables import communities, reports, revisions
 from community_svc.domain import access, delivery
 from community_svc.domain.states import (
@@ -22,7 +22,6 @@ from community_svc.domain.states import (
     next_version,
 )
 from community_svc.posts import moderation
-from community_svc.posts.read import Result
 from shared import idempotency
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
@@ -81,7 +80,7 @@ class Edits:
     ) -> None:
         """This can call the approval service, so it comes before the transaction."""
         with self.db.connect() as conn:
-            post = access.read(conn, caller, post_id)
+            post = post_rows.read_as(conn, caller, post_id)
             if idempotency.find(conn, operation):
                 return
             known = media_table.read(conn, media_id).get(media_id)
@@ -123,7 +122,9 @@ class Edits:
 
     def revisions(self, caller: Caller, post_id: UUID, page: PageRequest) -> Page[Row]:
         with self.db.connect() as conn:
-            access.require_author_or(caller, access.read(conn, caller, post_id), Role.MODERATOR)
+            access.require_author_or(
+                caller, post_rows.read_as(conn, caller, post_id), Role.MODERATOR
+            )
             query = sa.select(revisions).where(revisions.c.post_id == post_id)
             return paginate(conn, query, page, revisions.c.revision)
 

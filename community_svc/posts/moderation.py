@@ -7,7 +7,7 @@ from uuid import UUID
 import sqlalchemy as sa
 from uuid_utils.compat import uuid7
 
-from community_svc.db.changes import Changes, LockedPost
+from community_svc.db.changes import Changes, LockedPost, Result
 from community_svc.db.tables import reports
 from community_svc.domain import delivery
 from community_svc.domain.states import (
@@ -18,7 +18,6 @@ from community_svc.domain.states import (
     judge,
     next_version,
 )
-from community_svc.posts.read import Result
 from shared import idempotency
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -18,13 +17,6 @@ from shared.db.paging import Page, PageRequest, paginate
 from shared.db.rows import Row
 from shared.db.wakeups import Wakeups
 from shared.rpc.identity import Caller, Role
-
-
-class Result(NamedTuple):
-    post: Post
-    replayed: bool = False
-    # The post's media, if the use case has read it anyway.
-    media: Media | None = None
 
 
 @dataclass(frozen=True)
@@ -43,7 +35,7 @@ class Posts:
 
     def get(self, caller: Caller, post_id: UUID) -> Post:
         with self.db.connect() as conn:
-            return access.read(conn, caller, post_id)
+            return post_rows.read_as(conn, caller, post_id)
 
     def wait_for(
         self, caller: Caller, post: Post, settled: Callable[[Post], bool], seconds: float
@@ -58,7 +50,7 @@ class Posts:
         # A retraction is mostly of a post that is no longer visible.
         default = ContentState if wanted.retraction_states else {ContentState.VISIBLE}
         states = wanted.content_states or frozenset(default)
-        query = sa.select(posts).where(access.listed_for(caller, states))
+        query = sa.select(posts).where(_listed_for(caller, states))
         if wanted.community_id:
             query = query.where(posts.c.community_id == wanted.community_id)
         if wanted.author_id:
@@ -87,8 +79,19 @@ class Posts:
             with self.db.connect() as conn:
                 if not post_id:
                     return post_log.feed(conn, caller.tenant_id, page)
-                access.read(conn, caller, post_id)
+                post_rows.read_as(conn, caller, post_id)
                 return post_log.trail(conn, caller.tenant_id, post_id, page)
 
         key = post_id or events.WAKEUP_KEY
         return self.wakeups.wait_for(key, read(), read, lambda found: found.items, wait)
+
+
+def _listed_for(caller: Caller, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
+    """`access.visible_to` as a filter."""
+    wanted = (posts.c.tenant_id == caller.tenant_id) & posts.c.content_state.in_(states)
+    if caller.has(*access.STAFF) or states == {ContentState.VISIBLE}:
+        return wanted
+    own = posts.c.author_id == caller.actor_id
+    if ContentState.VISIBLE in states:
+        return wanted & (own | (posts.c.content_state == ContentState.VISIBLE))
+    return wanted & own

@@ -8,11 +8,11 @@ from uuid_utils.compat import uuid7
 
 from community_svc.attachments.permission import MediaPermission
 from community_svc.db import post_rows
+from community_svc.db.changes import Result
 from community_svc.db.media_table import Media
-from community_svc.domain import access, delivery
+from community_svc.domain import delivery
 from community_svc.domain.states import Post, judge
 from community_svc.posts.new_posts import Facts, NewPost, NewPosts
-from community_svc.posts.read import Result
 from shared import idempotency
 from shared.db.connections import Database
 from shared.db.wakeups import Wakeups
@@ -58,7 +58,7 @@ class Submits:
         with self.db.connect() as conn:
             replay = idempotency.find(conn, operation)
             assert replay, "an operation's record is never removed"
-            return Result(access.read(conn, caller, UUID(replay.resource_id)), replayed=True)
+            return Result(post_rows.read_as(conn, caller, UUID(replay.resource_id)), replayed=True)
 
 
 def _decide(operation: Operation, submission: Submission, facts: Facts, media: Media) -> Post:

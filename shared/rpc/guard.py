@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, TypeVar
 
 import grpc
 import structlog
@@ -32,27 +32,35 @@ _LOGGED_IDS = ("operation_id", "post_id", "media_id")
 # What a gRPC client accepts unless it is told otherwise.
 _MAX_REPLY_BYTES = 4 * 2**20
 
-RoleTable = Mapping[str, Collection[Role]]
+Handler = TypeVar("Handler", bound=Callable[..., Message])
 
 
-def guard(
-    api: object, service: ServiceDescriptor, roles: RoleTable, settings: ServiceSettings
-) -> Any:
-    """Make a servicer of `api`, whose methods take a request and a `Caller`."""
-    gate = _Gate(roles, settings)
-    return SimpleNamespace(
-        **{method.name: gate.wrap(method, getattr(api, method.name)) for method in service.methods}
-    )
+def allow(*roles: Role) -> Callable[[Handler], Handler]:
+    """Marks a method as an RPC that these roles may call. It takes a request and a `Caller`."""
+
+    def mark(handler: Handler) -> Handler:
+        vars(handler)["roles"] = roles
+        return handler
+
+    return mark
+
+
+def guard(service: ServiceDescriptor, settings: ServiceSettings, *groups: object) -> Any:
+    """Make a servicer of `groups`, which between them have a method for each RPC."""
+    gate, servicer = _Gate(settings), SimpleNamespace()
+    for method in service.methods:
+        (handler,) = (getattr(g, method.name) for g in groups if hasattr(g, method.name))
+        setattr(servicer, method.name, gate.wrap(method, handler, handler.roles))
+    return servicer
 
 
 class _Gate:
-    def __init__(self, roles: RoleTable, settings: ServiceSettings) -> None:
-        self._roles = roles
+    def __init__(self, settings: ServiceSettings) -> None:
         self._authenticator = Authenticator(settings)
         self._slots = threading.Semaphore(settings.max_concurrent_calls)
 
     def wrap(
-        self, method: MethodDescriptor, handler: Callable[..., Message]
+        self, method: MethodDescriptor, handler: Callable[..., Message], roles: Collection[Role]
     ) -> Callable[[Message, grpc.ServicerContext], Message]:
         service, rpc = method.containing_service.name, method.name
         empty_response = GetMessageClass(method.output_type)
@@ -67,7 +75,7 @@ class _Gate:
             with tracing.span(f"{service}/{rpc}", metadata.get("traceparent")) as span:
                 try:
                     with deadline.within(deadline.with_margin(context.time_remaining())):
-                        response = self._admit(rpc, handler, request, metadata, entry)
+                        response = self._admit(roles, handler, request, metadata, entry)
                     entry |= _ids(getattr(response, "post", getattr(response, "media", None)))
                 except Exception as error:
                     entry["result"] = _fail(context, error, entry)
@@ -85,7 +93,7 @@ class _Gate:
 
     def _admit(
         self,
-        rpc: str,
+        roles: Collection[Role],
         handler: Callable[..., Message],
         request: Message,
         metadata: Mapping[str, str | bytes],
@@ -96,7 +104,7 @@ class _Gate:
         try:
             caller = self._authenticator.authenticate(str(metadata.get("authorization", "")))
             entry.update(tenant_id=caller.tenant_id, actor_id=caller.actor_id)
-            caller.require(*self._roles.get(rpc, ()))
+            caller.require(*roles)
             if violations := list(unstorable(request)):
                 raise InvalidArgument(*violations)
             return handler(request, caller)

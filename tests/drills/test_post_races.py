@@ -8,8 +8,8 @@ import pytest
 
 from community_svc import wiring
 from community_svc.attachments.approval_client import CursorRefused
-from community_svc.channels import Delivered
 from community_svc.db import post_rows
+from community_svc.domain.outcomes import Delivered
 from shared.jobs.queue import Job
 from shared.process.background import Background
 from tests.support.approval import intercept

@@ -8,7 +8,7 @@ import psycopg
 from psycopg.rows import namedtuple_row
 
 from approval_svc import wiring
-from approval_svc.decoding import RECIPE_VERSION
+from approval_svc.domain.recipes import RECIPE_VERSION
 from approval_svc.settings import Settings
 from shared.errors import Outage
 from shared.jobs.queue import Job

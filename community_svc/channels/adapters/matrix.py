@@ -13,18 +13,10 @@ from PIL import Image
 from pydantic import Field
 
 from community_svc.channels import messages
-from community_svc.channels.contract import (
-    Announcement,
-    Channel,
-    Delivered,
-    Envelope,
-    Label,
-    Outcome,
-    Refused,
-    Uncertain,
-)
+from community_svc.channels.contract import Announcement, Channel
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply, bounded_delay
+from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
 
 PAGE_SIZE = 100
 MAX_PAGES = 100

@@ -16,18 +16,10 @@ from pydantic import Field
 
 from community_svc.channels import messages
 from community_svc.channels.adapters import tencent_codes
-from community_svc.channels.contract import (
-    Announcement,
-    Channel,
-    Delivered,
-    Envelope,
-    Label,
-    Outcome,
-    Refused,
-    Uncertain,
-)
+from community_svc.channels.contract import Announcement, Channel
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Name, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply
+from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
 
 # The limit is "12 KB"; this is the smaller reading of it.
 MAX_BODY_BYTES = 12_000

@@ -1,6 +1,6 @@
 """What the codes in Tencent's error tables prove. One that is not listed here proves nothing."""
 
-from community_svc.channels.contract import Refused, Uncertain
+from community_svc.domain.outcomes import Refused, Uncertain
 
 NO_SUCH_MESSAGE = 10030
 

@@ -8,18 +8,10 @@ from pydantic import SecretStr, field_validator
 from standardwebhooks import Webhook
 
 from community_svc.channels import messages
-from community_svc.channels.contract import (
-    Announcement,
-    Channel,
-    Delivered,
-    Envelope,
-    Label,
-    Outcome,
-    Refused,
-    Uncertain,
-)
+from community_svc.channels.contract import Announcement, Channel
 from community_svc.channels.settings import ChannelSettings, Url
 from community_svc.channels.transport import Endpoint, Reply
+from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
 
 
 class WebhookSettings(ChannelSettings):

@@ -2,19 +2,21 @@
 
 from contextlib import closing, contextmanager
 from functools import partial
+from types import SimpleNamespace
 
 from uuid_utils.compat import uuid7
 
-from community_svc.api.service import ROLES, SERVICE
 from community_svc.db.tables import SCHEMA
 from community_svc.settings import Settings
+from community_svc.wiring import SERVICE
 from shared.db.connections import Database
 from shared.db.wakeups import Wakeups
 from shared.errors import ApiError, ErrorReason
 from shared.idempotency import Operation
 from shared.process import commands
-from shared.rpc import guard
 from shared.rpc.fields import Fields
+from shared.rpc.guard import allow, guard
+from shared.rpc.identity import Role
 from shared.rpc.server import serving
 from waybill.v1 import community_post_pb2 as pb
 from waybill.v1 import community_post_pb2_grpc as pb_grpc
@@ -30,11 +32,12 @@ def serving_only(servicer, settings):
         yield
 
 
-class _Api(pb_grpc.CommunityPostServiceServicer):
+class _Api:
     def __init__(self, settings, save):
         self._settings = settings
         self._save = save
 
+    @allow(Role.MEMBER)
     def SubmitPost(self, request, caller):
         with Fields(request, self._settings) as fields:
             operation_id = fields.operation_id(required=True)
@@ -61,7 +64,9 @@ def main(*, saver, work, migrate):
     @contextmanager
     def serve(settings):
         with saver(settings) as save:
-            servicer = guard.guard(_Api(settings, save), SERVICE, ROLES, settings)
+            one_rpc = SimpleNamespace(methods=[SERVICE.methods_by_name["SubmitPost"]])
+            servicer = pb_grpc.CommunityPostServiceServicer()
+            servicer.SubmitPost = guard(one_rpc, settings, _Api(settings, save)).SubmitPost
             with serving_only(servicer, settings):
                 yield
 

@@ -17,7 +17,7 @@ from tests.support.store_faults import (
     s3_error,
     store_proxy,
 )
-from tests.unit.approval.test_reconcile import findings, plant_orphan
+from tests.unit.approval.custody.test_reconcile import findings, plant_orphan
 
 
 @pytest.fixture

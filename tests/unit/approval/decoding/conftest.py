@@ -1,6 +1,7 @@
 import pytest
 
-from approval_svc.decoding import Decoder, Limits
+from approval_svc.decoding import Decoder
+from approval_svc.domain.limits import Limits
 from tests.unit.approval.decoding.range_server import RangeServer
 from tests.unit.approval.decoding.read_back import as_played, picture, video_frames
 

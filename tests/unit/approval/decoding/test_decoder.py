@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from approval_svc.decoding import Decoder, DecoderClosed, Flaw, Limits, Playback, Unusable
+from approval_svc.decoding import Decoder, DecoderClosed, Flaw, Playback, Unusable
+from approval_svc.domain.limits import Limits
 from tests.support.make_media import animation, clip, photo
 from tests.support.waiting import eventually
 
@@ -148,7 +149,8 @@ def test_closing_ends_the_work_without_a_verdict(store, decoder, inspect, childr
 def test_a_busy_child_does_not_outlive_a_killed_parent(store, tmp_path):
     code = """
 import multiprocessing, pathlib, sys
-from approval_svc.decoding import Decoder, Limits, Source
+from approval_svc.decoding import Decoder, Source
+from approval_svc.domain.limits import Limits
 decoder = Decoder(Limits())
 decoder.inspect(Source(sys.argv[1], int(sys.argv[2])), "")
 print(multiprocessing.active_children()[0].pid, flush=True)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from approval_svc.decoding import Decoder, Limits, Source, SourceUnavailable, TooManyReads
+from approval_svc.decoding import Decoder, Source, SourceUnavailable, TooManyReads
+from approval_svc.domain.limits import Limits
 from tests.support.make_media import clip, noise, photo
 from tests.unit.approval.decoding.range_server import SIGNATURE
 

@@ -4,9 +4,10 @@ import av
 import pytest
 from PIL import Image, PngImagePlugin
 
-from approval_svc.decoding import Decoder, DecoderFault, Flaw, Limits, Unusable, tags
+from approval_svc.decoding import Decoder, DecoderFault, Flaw, Unusable, tags
 from approval_svc.decoding.dispatch import Dispatcher
 from approval_svc.decoding.request_timer import RequestTimer
+from approval_svc.domain.limits import Limits
 from tests.support.make_media import clip, photo
 
 

@@ -4,7 +4,8 @@ import zlib
 import pytest
 from PIL import Image
 
-from approval_svc.decoding import Decoder, Flaw, Limits, Unusable
+from approval_svc.decoding import Decoder, Flaw, Unusable
+from approval_svc.domain.limits import Limits
 from tests.support.make_media import clip, noise, photo
 
 

@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from community_svc.channels import ConfigError, Delivered, load_channels
+from community_svc.channels import ConfigError, load_channels
+from community_svc.domain.outcomes import Delivered
 from tests.support.loopback_http import channel_toml
 
 SECRET = "aHVzaGh1c2hodXNo"

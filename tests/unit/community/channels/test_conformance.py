@@ -9,8 +9,9 @@ from datetime import UTC, datetime
 import pytest
 from PIL import Image
 
-from community_svc.channels import Delivered, Envelope, Poster, Refused, Uncertain
+from community_svc.channels import Poster
 from community_svc.channels.config import KINDS
+from community_svc.domain.outcomes import Delivered, Envelope, Refused, Uncertain
 from tests.support.fault_proxy import (
     BadGateway,
     FaultProxy,

@@ -11,8 +11,9 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from community_svc.channels import Refused, Uncertain, transport
+from community_svc.channels import transport
 from community_svc.channels.transport import Endpoint, Reply
+from community_svc.domain.outcomes import Refused, Uncertain
 from tests.support.waiting import eventually
 
 OK = b'HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n{"a": 1}'

@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from PIL import Image
 
-from community_svc.channels import Delivered, Poster, Refused, Uncertain
+from community_svc.channels import Poster
 from community_svc.channels.adapters import matrix
+from community_svc.domain.outcomes import Delivered, Refused, Uncertain
 from tests.support.fault_proxy import BadGateway, FaultProxy, HangUp, Refuse, any_request
 from tests.support.synapse import UNLIMITED, Synapse
 

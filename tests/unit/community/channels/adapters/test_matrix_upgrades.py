@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from community_svc.channels import Delivered, Refused, Uncertain
+from community_svc.domain.outcomes import Delivered, Refused, Uncertain
 from tests.support.fault_proxy import FaultProxy, Refuse
 
 

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from community_svc.channels import Delivered, Refused, Uncertain
 from community_svc.channels.adapters import tencent as adapter
+from community_svc.domain.outcomes import Delivered, Refused, Uncertain
 from tests.support.fault_proxy import FaultProxy, Refuse, any_request
 from tests.support.tencent_server import DUPLICATE_ANSWERS, SECOND_RECALL_CODES
 

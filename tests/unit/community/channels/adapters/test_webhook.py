@@ -3,7 +3,7 @@ from datetime import datetime
 
 import pytest
 
-from community_svc.channels import Delivered, Refused, Uncertain
+from community_svc.domain.outcomes import Delivered, Refused, Uncertain
 from tests.support.loopback_http import Response
 
 

@@ -1,0 +1,120 @@
+"""The RPCs that write and read posts, and their events."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from community_svc.api import messages
+from community_svc.api.replies import Replies
+from community_svc.domain.receipts import NextAction, receipt_for
+from community_svc.domain.states import (
+    ContentState,
+    DeliveryState,
+    Post,
+    RetractionState,
+)
+from community_svc.posts.edit import Edits
+from community_svc.posts.read import PostFilter, Posts
+from community_svc.posts.submit import Submission, Submits
+from community_svc.settings import Settings
+from shared.rpc.fields import Fields
+from shared.rpc.guard import allow
+from shared.rpc.identity import Caller, Role
+from waybill.v1 import community_post_pb2 as pb
+
+
+@dataclass(frozen=True)
+class PostRpcs:
+    settings: Settings
+    submits: Submits
+    posts: Posts
+    edits: Edits
+    replies: Replies
+
+    @allow(Role.MEMBER)
+    def SubmitPost(self, request: pb.SubmitPostRequest, caller: Caller) -> pb.SubmitPostResponse:
+        with Fields(request, self.settings) as fields:
+            operation_id, wait = fields.operation_id(required=True), fields.wait()
+            submission = Submission(
+                community_id=fields.text("community_id", required=True),
+                text=fields.text("text", self.settings.max_caption_length),
+                media_id=fields.uuid("media_id"),
+                alt_text=fields.text("alt_text", self.settings.max_alt_text_length),
+                has_posting_rights=request.has_posting_rights,
+            )
+        result = self.submits.submit(caller, operation_id, submission)
+        return pb.SubmitPostResponse(**self.replies.after_change(caller, result, wait))
+
+    @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
+    def GetPost(self, request: pb.GetPostRequest, caller: Caller) -> pb.GetPostResponse:
+        with Fields(request, self.settings) as fields:
+            post_id, wait = fields.uuid("post_id"), fields.wait()
+        post = self.posts.wait_for(caller, self.posts.get(caller, post_id), _awaits_nothing, wait)
+        return pb.GetPostResponse(post=self.replies.with_links(caller, [post])[0])
+
+    @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
+    def ListPosts(self, request: pb.ListPostsRequest, caller: Caller) -> pb.ListPostsResponse:
+        with Fields(request, self.settings) as fields:
+            wanted = PostFilter(
+                fields.text("community_id"),
+                fields.text("author_id"),
+                fields.enums("content_states", ContentState),
+                fields.enums("delivery_states", DeliveryState),
+                fields.enums("retraction_states", RetractionState),
+            )
+            page_request = fields.page(caller)
+        page = self.posts.list(caller, wanted, page_request)
+        return pb.ListPostsResponse(
+            posts=self.replies.with_links(caller, page.items), next_page_token=page.next_token
+        )
+
+    @allow(Role.MEMBER)
+    def EditPost(self, request: pb.EditPostRequest, caller: Caller) -> pb.EditPostResponse:
+        with Fields(request, self.settings) as fields:
+            operation_id, wait = fields.operation_id(required=True), fields.wait()
+            post_id, version = fields.uuid("post_id"), fields.positive("expected_version")
+            readers: dict[str, Callable[[], object]] = {
+                "text": lambda: fields.text("text", self.settings.max_caption_length),
+                "alt_text": lambda: fields.text("alt_text", self.settings.max_alt_text_length),
+                "media_id": lambda: fields.uuid("media_id"),
+                "has_posting_rights": lambda: request.has_posting_rights,
+            }
+            content = {name: readers[name]() for name in fields.mask(*readers)}
+        result = self.edits.edit(caller, operation_id, post_id, version, content)
+        return pb.EditPostResponse(**self.replies.after_change(caller, result, wait))
+
+    @allow(Role.MEMBER, Role.MODERATOR)
+    def ListPostRevisions(
+        self, request: pb.ListPostRevisionsRequest, caller: Caller
+    ) -> pb.ListPostRevisionsResponse:
+        with Fields(request, self.settings) as fields:
+            post_id, wanted = fields.uuid("post_id"), fields.page(caller)
+        page = self.edits.revisions(caller, post_id, wanted)
+        return pb.ListPostRevisionsResponse(
+            revisions=[messages.message_of(pb.PostRevision, row) for row in page.items],
+            next_page_token=page.next_token,
+        )
+
+    @allow(Role.MEMBER, Role.MODERATOR)
+    def DeletePost(self, request: pb.DeletePostRequest, caller: Caller) -> pb.DeletePostResponse:
+        with Fields(request, self.settings) as fields:
+            post_id, version = fields.uuid("post_id"), fields.positive("expected_version")
+            operation_id = fields.operation_id()
+        result = self.edits.delete(caller, operation_id, post_id, version)
+        return pb.DeletePostResponse(**self.replies.after_change(caller, result))
+
+    @allow(Role.MODERATOR, Role.OPERATOR)
+    def ListPostEvents(
+        self, request: pb.ListPostEventsRequest, caller: Caller
+    ) -> pb.ListPostEventsResponse:
+        with Fields(request, self.settings) as fields:
+            post_id, wait = fields.optional_uuid("post_id"), fields.wait()
+            wanted = fields.page(caller, "after")
+        page = self.posts.events(caller, post_id, wanted, wait)
+        return pb.ListPostEventsResponse(
+            events=[messages.message_of(pb.PostEvent, row) for row in page.items],
+            cursor=page.next_token,
+        )
+
+
+def _awaits_nothing(post: Post) -> bool:
+    return receipt_for(post)[1] is not NextAction.WAIT

@@ -97,7 +97,7 @@ def _prepare(service: Service, post: Post) -> tuple[Post, Envelope | Refused]:
     if not (channel := service.channels.get(post.channel)):
         return post, Refused("it is not in WAYBILL_CONFIG", retryable=False)
     poster = None
-    if poster_key and channel.adapter.shows_poster:
+    if poster_key and channel.adapter.max_posters:
         poster = service.copies.read_poster(poster_key)
     announcement = announcement_of(post, community.post_url_template, community.serial, poster)
     return post, channel.adapter.prepare(announcement)

@@ -1,13 +1,14 @@
 """Chat adapters and their configuration. They know no database and decide nothing about posts."""
 
 from community_svc.channels.config import ConfigError, ConfiguredChannel, load_channels
-from community_svc.channels.contract import Announcement, Channel, Poster
+from community_svc.channels.contract import Channel, File, Message, Poster
 
 __all__ = [
-    "Announcement",
     "Channel",
     "ConfigError",
     "ConfiguredChannel",
+    "File",
+    "Message",
     "Poster",
     "load_channels",
 ]

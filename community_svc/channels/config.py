@@ -36,6 +36,8 @@ class ConfiguredChannel:
     rate_per_second: float | None = None
     # Simultaneous sends in one worker process.
     concurrency: int = 16
+    # For each destination, over all workers.
+    room_rate_per_second: float | None = None
 
     def allows(self, tenant_id: str) -> bool:
         return "*" in self.tenants or tenant_id in self.tenants
@@ -101,6 +103,7 @@ def _configure(name: str, table: object, send_timeout_seconds: float) -> Configu
         settings.dedupe_window_seconds,
         settings.rate_per_second,
         settings.concurrency,
+        settings.room_rate_per_second,
     )
 
 

@@ -5,7 +5,7 @@ import json
 from datetime import timedelta
 from typing import Any
 
-from community_svc.channels.contract import Announcement
+from community_svc.channels.contract import Message
 from community_svc.domain.outcomes import Label, Outcome, Refused
 
 MAX_MESSAGE_ID_LENGTH = 255
@@ -19,7 +19,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps([str(part) for part in parts]).encode()).hexdigest()[:32]
 
 
-def announcement_key(announcement: Announcement) -> str:
+def announcement_key(announcement: Message) -> str:
     return "msg_" + digest(announcement.post_id, announcement.revision, announcement.destination)
 
 
@@ -29,7 +29,7 @@ def retraction_key(label: Label, message_id: str | None) -> str:
     return "retract_" + digest(label.key, message_id or "")
 
 
-def label_for(announcement: Announcement, *, key: str, sender: str) -> Label:
+def label_for(announcement: Message, *, key: str, sender: str) -> Label:
     return Label(
         announcement.post_id, announcement.community_id, announcement.destination, key, sender
     )

@@ -53,6 +53,7 @@ class ChannelSettings(BaseModel, ABC):
     tenants: list[Name] = Field(min_length=1)
     dedupe_window_seconds: Positive | None = None
     rate_per_second: Positive | None = None
+    room_rate_per_second: Positive | None = None
     concurrency: int = Field(default=16, ge=1, le=1024)
 
     @abstractmethod

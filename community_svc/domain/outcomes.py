@@ -37,6 +37,9 @@ class Refused:
     retryable: bool
     rate_limited: bool = False
     retry_after_seconds: float | None = None
+    # What must wait: by default, every kind of request to this room.
+    all_rooms: bool = False
+    this_route_only: bool = False
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter, Histogram
 
-from community_svc.channels import Announcement, ConfiguredChannel, Poster
+from community_svc.channels import ConfiguredChannel, File, Message, Poster
 from community_svc.db import post_rows
 from community_svc.db.post_rows import Change, PostWriter
 from community_svc.domain import delivery
@@ -65,14 +65,14 @@ class Sender:
         with self.db.transaction() as conn:
             if rate:
                 slots = min(slots, pacing.allowance(conn, self.channel.name, rate))
-            found = claims.lock_due(conn, self.channel.name, slots, adapter.shows_poster)
+            found = claims.lock_due(conn, self.channel.name, slots, bool(adapter.max_posters))
             due = self._follow_communities(conn, found)
             if not due:
                 return []
             if rate:
                 pacing.spend(conn, self.channel.name, rate, len(due))
             # A poster is read from the object store, which is a network call too.
-            if adapter.prepares_offline and not adapter.shows_poster:
+            if adapter.prepares_offline and not adapter.max_posters:
                 prepared = [(entry.post, self._prepare(entry)) for entry in due]
                 return self._begin(conn, prepared, due[0].now, clock)
             return self._reserve(conn, due)
@@ -205,21 +205,18 @@ class Sender:
             return Uncertain("the adapter failed")
 
 
-def announcement_of(
-    post: Post, url_template: str, serial: int, poster: Poster | None
-) -> Announcement:
-    return Announcement(
+def announcement_of(post: Post, url_template: str, serial: int, poster: Poster | None) -> Message:
+    return Message(
         post_id=post.post_id,
         revision=post.revision,
         community_id=post.community_id,
         destination=post.destination,
         author_id=post.author_id,
         text=post.text,
-        alt_text=post.alt_text,
+        files=(File("photo", post.alt_text, 0, 0, 0, poster),),
         post_url=post_url(url_template, post.community_id, post.post_id),
         create_time=post.create_time,
         serial=serial,
-        poster=poster,
     )
 
 

@@ -13,7 +13,7 @@ from PIL import Image
 from pydantic import Field
 
 from community_svc.channels import messages
-from community_svc.channels.contract import Announcement, Channel
+from community_svc.channels.contract import Channel, Message
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply, bounded_delay
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -53,9 +53,10 @@ class MatrixSettings(ChannelSettings):
 class MatrixChannel:
     """A label's sender is the user id and, after a space, the device id if the token has one."""
 
-    shows_poster: ClassVar[bool] = True
+    max_posters: ClassVar[int] = 1
     prepares_offline: ClassVar[bool] = False
     can_look_up: ClassVar[bool] = True
+    can_update: ClassVar[bool] = False
     retracts_on_doubt: ClassVar[bool] = False
 
     def __init__(self, settings: MatrixSettings, timeout_seconds: float):
@@ -69,7 +70,7 @@ class MatrixChannel:
         # Each rate-limited send is prepared anew, and would leave another copy on the homeserver.
         self._uploads: dict[tuple[str, bytes], str] = {}
 
-    def prepare(self, announcement: Announcement) -> Envelope | Refused:
+    def prepare(self, announcement: Message) -> Envelope | Refused:
         if not announcement.destination.startswith("!"):
             return Refused("the destination must be a room id, starting with !", retryable=False)
         deadline = self._endpoint.deadline()
@@ -89,14 +90,14 @@ class MatrixChannel:
             "m.mentions": {},
             "waybill.announcement": {"post_id": str(announcement.post_id), "key": key},
         }
-        if announcement.poster:
-            uri = self._upload(key, announcement.poster.jpeg, deadline)
+        if poster := announcement.files and announcement.files[0].poster:
+            uri = self._upload(key, poster.jpeg, deadline)
             if isinstance(uri, Refused):
                 return uri
             content |= {
                 "msgtype": "m.image",
                 "url": uri,
-                "info": _image_info(announcement.poster.jpeg),
+                "info": _image_info(poster.jpeg),
                 # The body is shown as a caption only if it differs from the file name.
                 "filename": "poster.jpeg" if text == "poster.jpg" else "poster.jpg",
             }
@@ -134,6 +135,9 @@ class MatrixChannel:
                 return Uncertain("not found in the room's history")
             query["from"] = end.encode(errors="replace").decode()
         return Uncertain(f"not found in the newest {MAX_PAGES} pages of the room's history")
+
+    def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
+        return Refused("this channel cannot edit a message", retryable=False)
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         if not message_id:

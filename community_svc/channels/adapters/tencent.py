@@ -16,7 +16,7 @@ from pydantic import Field
 
 from community_svc.channels import messages
 from community_svc.channels.adapters import tencent_codes
-from community_svc.channels.contract import Announcement, Channel
+from community_svc.channels.contract import Channel, Message
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Name, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -48,9 +48,10 @@ class TencentSettings(ChannelSettings):
 class TencentChannel:
     """A label's key is the message's `Random`; its sender is the app id, a space, the account."""
 
-    shows_poster: ClassVar[bool] = False
+    max_posters: ClassVar[int] = 0
     prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = True
+    can_update: ClassVar[bool] = False
     retracts_on_doubt: ClassVar[bool] = False
 
     def __init__(self, settings: TencentSettings, timeout_seconds: float):
@@ -61,7 +62,7 @@ class TencentChannel:
         self._account = settings.from_account or settings.identifier
         self._sender = f"{settings.sdk_app_id} {self._account}"
 
-    def prepare(self, announcement: Announcement) -> Envelope | Refused:
+    def prepare(self, announcement: Message) -> Envelope | Refused:
         label = messages.label_for(announcement, key=str(announcement.serial), sender=self._sender)
         caption = announcement.text or announcement.alt_text
 
@@ -122,6 +123,9 @@ class TencentChannel:
             if newest_sequence < 1 or len(recent) < len(page):
                 return Uncertain("not found in the group's history")
         return Uncertain(f"not found in the newest {MAX_PAGES} pages of the group's history")
+
+    def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
+        return Refused("this channel cannot edit a message", retryable=False)
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         if not message_id:

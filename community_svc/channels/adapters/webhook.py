@@ -8,7 +8,7 @@ from pydantic import SecretStr, field_validator
 from standardwebhooks import Webhook
 
 from community_svc.channels import messages
-from community_svc.channels.contract import Announcement, Channel
+from community_svc.channels.contract import Channel, Message
 from community_svc.channels.settings import ChannelSettings, Url
 from community_svc.channels.transport import Endpoint, Reply
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -36,9 +36,10 @@ class WebhookSettings(ChannelSettings):
 
 
 class WebhookChannel:
-    shows_poster: ClassVar[bool] = False
+    max_posters: ClassVar[int] = 0
     prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = False
+    can_update: ClassVar[bool] = False
     retracts_on_doubt: ClassVar[bool] = True
 
     def __init__(self, settings: WebhookSettings, timeout_seconds: float):
@@ -48,7 +49,7 @@ class WebhookChannel:
         # A receiver at another address has not seen the ids that this one has.
         self._sender = messages.digest(url)
 
-    def prepare(self, announcement: Announcement) -> Envelope | Refused:
+    def prepare(self, announcement: Message) -> Envelope | Refused:
         key = messages.announcement_key(announcement)
         label = messages.label_for(announcement, key=key, sender=self._sender)
         body = _event(
@@ -70,6 +71,9 @@ class WebhookChannel:
 
     def look_up(self, label: Label, since: datetime) -> Delivered | Uncertain:
         return Uncertain("a webhook has no history to search")
+
+    def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
+        return Refused("this channel cannot edit a message", retryable=False)
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         body = _event(

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from community_svc.channels import Announcement, load_channels
+from community_svc.channels import File, Message, load_channels
 from tests.support.synapse import Synapse
 from tests.support.tencent_server import TencentServer
 from tests.support.webhook_receiver import WebhookReceiver
@@ -45,18 +45,18 @@ def adapter_from(tmp_path):
 def announcement():
     serials = itertools.count(1)
 
-    def build(destination, **fields):
+    def build(destination, alt_text="A grey heron in shallow water", poster=None, **fields):
         defaults = {
             "post_id": uuid.uuid4(),
             "revision": 1,
             "community_id": "birds",
             "author_id": "member-1",
             "text": "A heron at dawn",
-            "alt_text": "A grey heron in shallow water",
+            "files": (File("photo", alt_text, 900, 40, 30, poster),),
             "post_url": "https://example.com/posts/1",
             "create_time": datetime.now(UTC),
             "serial": next(serials),
         }
-        return Announcement(destination=destination, **defaults | fields)
+        return Message(destination=destination, **defaults | fields)
 
     return build

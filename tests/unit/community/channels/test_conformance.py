@@ -103,7 +103,7 @@ def channel(start):
 def post(system, channel, announcement):
     jpeg = io.BytesIO()
     Image.new("RGB", (32, 24)).save(jpeg, "JPEG")
-    poster = Poster(jpeg.getvalue()) if channel.shows_poster else None
+    poster = Poster(jpeg.getvalue()) if channel.max_posters else None
     return lambda **fields: announcement(system.destination, poster=poster, **fields)
 
 

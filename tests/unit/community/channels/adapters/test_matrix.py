@@ -64,9 +64,9 @@ def test_a_member_sees_the_poster_with_its_caption(synapse, channel, post, room,
     content = event["content"]
     assert (content["msgtype"], content["filename"]) == ("m.image", "poster.jpg")
     assert content["body"] == "A heron at dawn\nhttps://example.com/posts/1"
-    size = len(heron.poster.jpeg)
+    size = len(heron.files[0].poster.jpeg)
     assert content["info"] == {"mimetype": "image/jpeg", "size": size, "w": 64, "h": 48}
-    assert synapse.download(content["url"], member) == heron.poster.jpeg
+    assert synapse.download(content["url"], member) == heron.files[0].poster.jpeg
 
 
 @pytest.mark.parametrize(

@@ -11,16 +11,15 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from approval_svc.decoding import containers, durations, edit_lists, tracks
-from approval_svc.decoding.colour import Colours
-from approval_svc.decoding.containers import Margins
-from approval_svc.decoding.edit_lists import Edits
-from approval_svc.decoding.frames import FrameDecoder
-from approval_svc.decoding.model import Flaw, Unusable
-from approval_svc.decoding.posters import POSTER_BOX
-from approval_svc.decoding.ranges import RangeFile
-from approval_svc.decoding.signatures import Format
-from approval_svc.domain.limits import Limits
+from approval_svc.media import containers, durations, tracks
+from approval_svc.media.colour import Colours
+from approval_svc.media.containers import Margins
+from approval_svc.media.edit_lists import Edits, Movie
+from approval_svc.media.frames import FrameDecoder, colour_marks, fill_colour_marks
+from approval_svc.media.model import Flaw, Limits, Unusable
+from approval_svc.media.posters import POSTER_BOX
+from approval_svc.media.ranges import RangeFile
+from approval_svc.media.signatures import Format
 
 # A recording may begin in the middle of a group of pictures, which cannot be decoded.
 OPENING_PACKETS = 2000
@@ -79,6 +78,9 @@ class Clip:
     def colours(self) -> Colours:
         return Colours(self.first_frame.color_primaries, self.first_frame.color_trc)
 
+    def mark_colours(self, frame: av.VideoFrame) -> None:
+        fill_colour_marks(frame, colour_marks(self.first_frame))
+
     @property
     def is_trimmed(self) -> bool:
         return bool(self.cut_indexes) or any(self.crop)
@@ -123,7 +125,7 @@ def _describe(
 ) -> Clip:
     codec = video.codec_context
     check_size((codec.width, codec.height), limits)
-    edits = edit_lists.read(container, file) if found.parser == "mov" else Edits()
+    edits = Movie(file).edits(container) if found.parser == "mov" else Edits()
     if durations.is_cut_off(container, file, found, edits):
         raise Unusable(Flaw.CORRUPT_FILE)
     stated_seconds = durations.stated_seconds(container, file, found, video, edits)
@@ -131,7 +133,9 @@ def _describe(
     if max(codec.width, codec.height) >= 3 * max(POSTER_BOX):
         # Deblocking is a third of the work, and shrinking to a poster hides the blocks anyway.
         codec.options = {"skip_loop_filter": "all"}
+    marks = colour_marks(codec)
     frame, sounds = _decode_opening(container, video, edits)
+    fill_colour_marks(frame, marks)
     sounds = tracks.heard_together(sounds)
     clip = Clip(
         video_index=video.index,
@@ -167,7 +171,7 @@ def _decode_opening(
     count = 0
     for packet in containers.packets(container, video, *sounds):
         index = packet.stream.index
-        is_hidden = packet.is_discard or edits.hides(packet.stream, packet.pts)
+        is_hidden = packet.is_discard or edits.shift(packet.stream, packet.pts) is None
         count += not is_hidden
         if index == video.index:
             # In other containers a packet may be half an interlaced frame.

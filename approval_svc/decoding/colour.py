@@ -12,6 +12,7 @@ Rgb = tuple[float, float, float]
 # Code points of ITU-T H.273.
 PQ, HLG = 16, 18
 BT2020, DCI_P3, DISPLAY_P3 = 9, 11, 12
+UNSPECIFIED = 2
 
 GRID = 33
 GAMMA = 2.2

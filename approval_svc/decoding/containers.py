@@ -10,8 +10,10 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from approval_svc.decoding.blame import ffmpeg_parsing
-from approval_svc.decoding.signatures import Format
+from approval_svc.media.blame import ffmpeg_parsing
+from approval_svc.media.edit_lists import Movie
+from approval_svc.media.ranges import RangeFile
+from approval_svc.media.signatures import Format
 
 # PyAV 19 always treats tags that are not UTF-8 so, and has no such argument.
 LENIENT_TAGS: dict[str, Any] = (
@@ -30,14 +32,17 @@ def open_container(file: io.IOBase, found: Format, *, to_convert: bool = False) 
     # On opening, FFmpeg decodes several frames to learn what a muxer will want to know. That is
     # most of the cost of a poster, and an MP4's header says enough for one.
     header_is_enough = found.parser == "mov" and not to_convert
+    # No protocol has this name, so a demuxer can open nothing beside `file`.
+    options = {"protocol_whitelist": "none"}
+    if found.parser == "mov" and isinstance(file, RangeFile) and not Movie(file).ffmpeg_can_edit:
+        options["advanced_editlist"] = "0"
     file.seek(0)
     with ffmpeg_parsing():
         container: InputContainer = av.open(
             file,
             "r",
             format=found.parser,
-            # No protocol has this name, so a demuxer can open nothing beside `file`.
-            container_options={"protocol_whitelist": "none"},
+            container_options=options,
             options={"codec_whitelist": "none", "probesize": "32"} if header_is_enough else None,
             **LENIENT_TAGS,
         )

@@ -53,8 +53,12 @@ def stated_seconds(
     if found.parser != "mov" and not _promised_bytes(file, found):
         return None
     seconds = (container.duration or 0) / av.time_base
-    if edits.is_fragmented and (_index_passes_the_end(container, file) or edits.cuts(video)):
+    is_interrupted = edits.is_fragmented and _index_passes_the_end(container, file)
+    if is_interrupted or (video.index in edits.spans and edits.cuts(video)):
         seconds = _seconds_in_index(file, video, edits)
+    else:
+        # FFmpeg goes by decoding times, which miss a held frame if frames are reordered.
+        seconds = max(seconds, edits.seconds.get(video.index, 0))
     return seconds if 0 < seconds <= LONGEST_SECONDS else None
 
 
@@ -77,14 +81,13 @@ def _index_passes_the_end(container: InputContainer, file: RangeFile) -> bool:
 
 
 def _seconds_in_index(file: RangeFile, video: Stream, edits: Edits) -> float:
-    times = [
-        entry.timestamp
-        for entry in video.index_entries
-        if entry.pos + entry.size <= file.size and not edits.hides(video, entry.timestamp)
-    ]
+    times = [each.timestamp for each in video.index_entries if each.pos + each.size <= file.size]
     if len(times) < 2:
         return 0
-    return float((times[-1] - times[0] + times[1] - times[0]) * timestamps.time_base(video))
+    tick = float(timestamps.time_base(video))
+    start = (video.start_time or 0) * tick
+    end = start + (times[-1] - times[0] + times[1] - times[0]) * tick
+    return edits.end(video, end) - max(0, start)
 
 
 def _promised_bytes(file: RangeFile, found: Format) -> int:

@@ -1,23 +1,22 @@
-"""What an MP4's or MOV's edit lists hide.
+"""What an MP4's or MOV's edit lists show.
 
 FFmpeg applies most edits itself: it leaves packets out, or marks them so that decoders drop their
-frames. It misses two kinds, for which the lists are read here. It fills an empty edit after the
-first footage with the start of the track, and in a fragmented file it only shifts the times.
+frames. But it fills a pause between edits with the start of the track, and cannot edit fragments.
+In such a file it only shifts the times to the first edit, and the rest is done here.
 """
 
 import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from av.container import InputContainer
 from av.stream import Stream
 
 from approval_svc.decoding.ranges import RangeFile
 
-Span = tuple[float, float]
-
-EMPTY_EDIT = -1
+PAUSE = -1
 MOST_BOXES = MOST_EDITS = 1000
 # Encoders of sound put up to this much before the start, which is nobody's cut.
 PRIMING_PACKETS, PRIMING_SECONDS = 4, 0.1
@@ -25,82 +24,110 @@ PRIMING_PACKETS, PRIMING_SECONDS = 4, 0.1
 ROUNDING_SECONDS = 0.001
 
 
+class _Edit(NamedTuple):
+    seconds: float
+    # In the track's time scale, or PAUSE.
+    start: int
+
+
+class _Span(NamedTuple):
+    """In seconds: the frames that FFmpeg puts from `start` to `end` show `shift` later."""
+
+    start: float
+    end: float
+    shift: float
+
+
 @dataclass(frozen=True)
 class Edits:
     is_fragmented: bool = False
-    # By stream index: the times, in seconds, at which FFmpeg gives frames that must not show.
-    gaps: dict[int, list[Span]] = field(default_factory=dict)
+    # These two are by stream index. Only edits that FFmpeg does not apply have spans.
+    seconds: dict[int, float] = field(default_factory=dict)
+    spans: dict[int, list[_Span]] = field(default_factory=dict)
 
-    def hides(self, stream: Stream, timestamp: int | None) -> bool:
-        gaps = self.gaps.get(stream.index)
-        if not gaps or timestamp is None or not stream.time_base:
-            return False
-        seconds = float(timestamp * stream.time_base) + ROUNDING_SECONDS
-        return any(start <= seconds < end for start, end in gaps)
+    def shift(self, stream: Stream, timestamp: int | None) -> int | None:
+        """What to add to a frame's timestamp, or None if the frame must not show."""
+        spans = self.spans.get(stream.index)
+        if not spans or timestamp is None or not stream.time_base:
+            return 0
+        time = timestamp * float(stream.time_base) + ROUNDING_SECONDS
+        shifts = (each.shift for each in spans if each.start <= time < each.end)
+        return next((round(each / float(stream.time_base)) for each in shifts), None)
+
+    def end(self, stream: Stream, end_of_footage: float) -> float:
+        if not (spans := self.spans.get(stream.index)):
+            return end_of_footage
+        reached = (each for each in spans if each.start < end_of_footage)
+        return max((min(each.end, end_of_footage) + each.shift for each in reached), default=0)
 
     def cuts(self, stream: Stream) -> bool:
         """Whether the file holds more of this stream than it shows."""
-        if stream.index not in self.gaps or not (index := stream.index_entries):
+        if stream.index not in self.seconds or not (index := stream.index_entries):
             return False
         is_sound = stream.type == "audio"
-        if sum(entry.is_discard for entry in index) > (PRIMING_PACKETS if is_sound else 0):
+        if stream.index not in self.spans:
+            dropped = sum(entry.is_discard for entry in index)
+            return dropped > PRIMING_PACKETS * is_sound or (
+                not is_sound and len(index) < stream.frames
+            )
+        start = stream.start_time or 0
+        if start * float(stream.time_base or 0) < -(ROUNDING_SECONDS + PRIMING_SECONDS * is_sound):
             return True
-        if not is_sound and len(index) < stream.frames:
-            return True
-        if not self.gaps[stream.index]:
-            return False
-        start = float((stream.start_time or 0) * (stream.time_base or 0))
-        return start < -(PRIMING_SECONDS if is_sound else ROUNDING_SECONDS) or any(
-            entry.timestamp >= 0 and self.hides(stream, entry.timestamp) for entry in index
-        )
+        # The index has decoding times, which begin earlier.
+        times = (entry.timestamp - index[0].timestamp + start for entry in index)
+        return any(self.shift(stream, time) != 0 for time in times if time >= 0)
 
 
-def read(container: InputContainer, file: RangeFile) -> Edits:
-    movie = _find(file, (0, file.size), b"moov")
-    header = _find(file, movie, b"mvhd")
-    is_long = file.read_at(header[0], 1) == b"\1"
-    ticks_a_second = int.from_bytes(file.read_at(header[0] + (20 if is_long else 12), 4)) or 1
-    is_fragmented = any(_boxes(file, movie, b"mvex"))
-    gaps = {}
-    # Cover art is a stream too, but no track.
-    streams = (each for each in container.streams if each.id)
-    for stream, track in zip(streams, _boxes(file, movie, b"trak"), strict=False):
-        entries = _entries(file, _find(file, _find(file, track, b"edts"), b"elst"))
-        if edits := [(ticks / ticks_a_second, media_time) for ticks, media_time in entries]:
-            only_shifted = is_fragmented and not stream.frames
-            gaps[stream.index] = _unshown(edits, stream) if only_shifted else _pauses(edits)
-    return Edits(is_fragmented, gaps)
+class Movie:
+    """The part of a file's header that FFmpeg does not pass on."""
+
+    def __init__(self, file: RangeFile) -> None:
+        movie = _find(file, (0, file.size), b"moov")
+        header, _ = _find(file, movie, b"mvhd")
+        times = struct.Struct(">20xIQ" if file.read_at(header, 1) == b"\1" else ">12xII")
+        scale, ticks = times.unpack(file.read_at(header, times.size).ljust(times.size, b"\0"))
+        scale = scale or 1
+        self._seconds = ticks / scale
+        self._is_fragmented = any(_boxes(file, movie, b"mvex"))
+        self._tracks = [
+            [_Edit(ticks / scale, start) for ticks, start in _entries(file, track)]
+            for track in _boxes(file, movie, b"trak")
+        ]
+
+    @property
+    def ffmpeg_can_edit(self) -> bool:
+        has_pause = any(each.start == PAUSE for edits in self._tracks for each in edits[1:])
+        return not self._is_fragmented and not has_pause
+
+    def edits(self, container: InputContainer) -> Edits:
+        found = Edits(self._is_fragmented)
+        # Cover art is a stream too, but no track.
+        streams = (each for each in container.streams if each.id)
+        for stream, edits in zip(streams, self._tracks, strict=False):
+            if edits:
+                found.seconds[stream.index] = min(self._seconds, sum(e.seconds for e in edits))
+                if not self.ffmpeg_can_edit:
+                    found.spans[stream.index] = _spans(edits, float(stream.time_base or 0))
+        return found
 
 
-def _pauses(edits: list[tuple[float, int]]) -> list[Span]:
-    pauses, now, has_begun = [], 0.0, False
-    for seconds, media_time in edits:
-        if media_time != EMPTY_EDIT:
-            has_begun = True
-        elif has_begun:
-            pauses.append((now, now + seconds))
-        now += seconds
-    return pauses
+def _spans(edits: list[_Edit], tick: float) -> list[_Span]:
+    # FFmpeg has put the first footage in its place, which is after any opening pause.
+    is_delayed = edits[0].start == PAUSE and len(edits) > 1
+    delay, first = (edits[0].seconds, edits[1]) if is_delayed else (0, edits[0])
+    spans, now = [], 0.0
+    for edit in edits:
+        if edit.start != PAUSE:
+            start = delay + (edit.start - max(0, first.start)) * tick
+            # A recorder that cannot know the length yet writes zero.
+            spans.append(_Span(start, start + (edit.seconds or math.inf), now - start))
+        now += edit.seconds
+    return spans
 
 
-def _unshown(edits: list[tuple[float, int]], stream: Stream) -> list[Span]:
-    """All that lies outside the edits, where the first edit's footage has its proper time."""
-    shown = [(media_time, seconds) for seconds, media_time in edits if media_time != EMPTY_EDIT]
-    if not shown:
-        return []
-    delay = edits[0][0] if edits[0][1] == EMPTY_EDIT else 0
-    gaps, end = [], -math.inf
-    for media_time, seconds in sorted(shown):
-        start = delay + float((media_time - shown[0][0]) * (stream.time_base or 0))
-        gaps.append((end, start))
-        # A recorder that cannot know the length yet writes zero.
-        end = max(end, start + (seconds or math.inf))
-    return [*gaps, (end, math.inf)]
-
-
-def _entries(file: RangeFile, box: tuple[int, int]) -> list[tuple[int, int]]:
+def _entries(file: RangeFile, track: tuple[int, int]) -> list[tuple[int, int]]:
     """Each edit's length in the movie's time scale, and its start in the track's."""
-    start, end = box
+    start, end = _find(file, _find(file, track, b"edts"), b"elst")
     entry = struct.Struct(">Qq4x" if file.read_at(start, 1) == b"\1" else ">Ii4x")
     count = min(MOST_EDITS, max(0, end - start - 8) // entry.size)
     return list(entry.iter_unpack(file.read_at(start + 8, count * entry.size)))

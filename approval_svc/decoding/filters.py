@@ -12,8 +12,6 @@ from av.filter.context import FilterContext
 from approval_svc.decoding import colour
 from approval_svc.decoding.clips import Clip
 
-UNSPECIFIED_MATRIX = 2
-
 
 def picture_graph(
     clip: Clip,
@@ -47,7 +45,7 @@ def picture_graph(
     if (width, height) != (like.width, like.height):
         add("crop", f"{width}:{height}:{clip.crop.left}:{clip.crop.top}:exact=1")
     matrix = ""
-    if like.colorspace == UNSPECIFIED_MATRIX:
+    if like.colorspace == colour.UNSPECIFIED:
         # As players guess it.
         matrix = f":in_color_matrix={'bt709' if min(like.width, like.height) >= 720 else 'bt601'}"
     if clip.is_transparent(like):

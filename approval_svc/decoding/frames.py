@@ -7,11 +7,13 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from approval_svc.decoding import containers
-from approval_svc.decoding.edit_lists import Edits
+from approval_svc.media import containers
+from approval_svc.media.colour import UNSPECIFIED
+from approval_svc.media.edit_lists import Edits
 
 # WebM keeps an alpha channel beside the picture, where FFmpeg's own decoders do not look.
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}
+COLOUR_MARKS = ("color_primaries", "color_trc", "colorspace")
 
 
 class FrameDecoder:
@@ -20,7 +22,7 @@ class FrameDecoder:
         self.codec: Any = stream.codec_context
         if with_alpha and has_separate_alpha(stream):
             self.codec = av.CodecContext.create(ALPHA_DECODERS[self.codec.name], "r")
-            for name in "color_primaries", "color_trc", "colorspace", "color_range":
+            for name in *COLOUR_MARKS, "color_range":
                 setattr(self.codec, name, getattr(stream.codec_context, name))
 
     def decode(self, packet: "av.Packet[Any] | None") -> list[Any]:
@@ -31,7 +33,13 @@ class FrameDecoder:
             raise
         except av.FFmpegError:
             return []
-        return [each for each in frames if not self._edits.hides(self._stream, each.pts)]
+        shown = []
+        for frame in frames:
+            if (shift := self._edits.shift(self._stream, frame.pts)) is not None:
+                if shift:
+                    frame.pts += shift
+                shown.append(frame)
+        return shown
 
     def read(self, container: InputContainer) -> Iterator[Any]:
         """From where the container stands."""
@@ -39,6 +47,17 @@ class FrameDecoder:
         for packet in containers.packets(container, self._stream):
             yield from self.decode(packet)
         yield from self.decode(None)
+
+
+def colour_marks(marked: av.VideoFrame | av.VideoCodecContext) -> dict[str, int]:
+    return {name: getattr(marked, name) for name in COLOUR_MARKS}
+
+
+def fill_colour_marks(frame: av.VideoFrame, marks: dict[str, int]) -> None:
+    """Some decoders take their stream's silence over the container's word."""
+    for name, value in marks.items():
+        if getattr(frame, name) == UNSPECIFIED:
+            setattr(frame, name, value)
 
 
 def has_separate_alpha(stream: Stream) -> bool:

@@ -8,8 +8,9 @@ from contextlib import suppress
 
 from PIL import ExifTags, Image, ImageCms, ImageFilter
 
-from approval_svc.decoding import colour, icc
-from approval_svc.decoding.ranges import SMALLEST_WINDOW, RangeFile
+from approval_svc.media import colour, icc
+from approval_svc.media.photo_files import header
+from approval_svc.media.ranges import RangeFile
 
 # In the order of a PNG's cHRM chunk: x and y of white, red, green and blue.
 SRGB = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)
@@ -62,14 +63,10 @@ def _code_points(image: Image.Image, file: RangeFile) -> colour.Colours | None:
         return colour.Colours(nclx["color_primaries"], nclx["transfer_characteristics"])
     # Pillow passes on neither of these.
     if image.format == "AVIF":
-        return _search(rb"colrnclx\0(.)\0(.)", _before(b"mdat", file))
+        return _search(rb"colrnclx\0(.)\0(.)", header(file, before=b"mdat"))
     if image.format == "PNG":
-        return _search(rb"\0\0\0\x04cICP(.)(.)", _before(b"IDAT", file))
+        return _search(rb"\0\0\0\x04cICP(.)(.)", header(file, before=b"IDAT"))
     return None
-
-
-def _before(pixels: bytes, file: RangeFile) -> bytes:
-    return file.read_at(0, SMALLEST_WINDOW).partition(pixels)[0]
 
 
 def _search(pattern: bytes, data: bytes) -> colour.Colours | None:
@@ -84,13 +81,13 @@ def _described_profile(image: Image.Image, code_points: colour.Colours | None) -
     if code_points:
         primaries = PRIMARIES.get(code_points.primaries, SRGB)
         gamma = GAMMAS.get(code_points.transfer)
+    elif _exif_says_adobe_rgb(image):
+        primaries, gamma = ADOBE_RGB, 2.2
     elif image.format == "PNG" and "srgb" not in image.info:
         primaries = image.info.get("chromaticity", SRGB)
         # Programs write 1/2.2 to mean sRGB.
         if (power := image.info.get("gamma")) and abs(power - 1 / 2.2) > 0.01:
             gamma = 1 / power
-    elif _exif_says_adobe_rgb(image):
-        primaries, gamma = ADOBE_RGB, 2.2
     if primaries == SRGB and gamma is None:
         return None
     # Damaged numbers describe no colours.

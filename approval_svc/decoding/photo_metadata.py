@@ -46,7 +46,10 @@ def titles_and_keywords(image: ImageFile) -> tuple[list[str], list[str]]:
 
 
 def _texts(image: ImageFile, *, png: str, exif: int, iptc: int, xmp: str) -> list[str]:
-    texts = [str(image.info.get(png, ""))]
+    text = image.info.get(png, "")
+    # Programs put UTF-8 into the chunks that are meant for Latin-1, and Pillow reads them as such.
+    is_latin_1 = type(text) is str
+    texts = [tags.decode(text.encode("latin-1", "replace")) if is_latin_1 else str(text)]
     with suppress(Exception):
         texts.append(bytes(image.getexif().get(exif, b"")).decode("utf-16-le", "replace"))
     with suppress(Exception):

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pillow_heif
 from PIL import Image, PngImagePlugin
-from PIL.ImageFile import ImageFile
 
 from approval_svc.decoding import animations, photo_files, photo_metadata, posters, tags
 from approval_svc.decoding.blame import pillow_parsing
@@ -58,9 +57,8 @@ def inspect(file: RangeFile, found: Format, filename: str) -> Inspection:
     }
     titles, keywords = photo_metadata.titles_and_keywords(photo.image)
     suggested = tags.suggest(filename, photo.size, traits, titles, keywords)
-    return Inspection(
-        "photo", found.content_type, *photo.size, None, posters.to_jpeg(poster), suggested
-    )
+    jpeg, is_trimmed = posters.to_jpeg(poster), bool(photo.kept_area)
+    return Inspection("photo", found.content_type, *photo.size, None, jpeg, suggested, is_trimmed)
 
 
 def make_playback(file: RangeFile, found: Format, target: Path) -> Playback:
@@ -125,7 +123,8 @@ class _Photo:
                 self.is_animated = getattr(self.image, "is_animated", False)
         self._turn = photo_metadata.upright_turn(self.image)
         self.colours = PhotoColours(self.image, file)
-        width, height = _size_in_square_pixels(self.image)
+        self.kept_area = photo_files.kept_area(self.image, file)
+        width, height = self._size_before_turn()
         self.size = (height, width) if self._turn in photo_metadata.SIDEWAYS else (width, height)
 
     def still(self, shrink: Callable[[Size], Size]) -> Image.Image:
@@ -149,10 +148,11 @@ class _Photo:
 
     def _render(self, shrink: Callable[[Size], Size]) -> Image.Image:
         """The current frame: upright, sRGB and without metadata."""
-        size = shrink(_size_in_square_pixels(self.image))
+        size = shrink(self._size_before_turn())
         # A JPEG can be decoded at a half, a quarter or an eighth of its size, for far less.
         drafted = self.image.draft(None, size)
-        picture = _with_8_bit_channels(self.image).resize(
+        picture = _with_8_bit_channels(self.image)
+        picture = (picture.crop(self.kept_area) if self.kept_area else picture).resize(
             size, Image.Resampling.BICUBIC, box=drafted[1] if drafted else None, reducing_gap=2
         )
         opacity = picture.getchannel("A") if picture.mode in ("LA", "RGBA") else None
@@ -162,13 +162,14 @@ class _Photo:
         picture.info = {}
         return picture if self._turn is None else picture.transpose(self._turn)
 
-
-def _size_in_square_pixels(image: ImageFile) -> Size:
-    """A fax has half as many lines to the inch as it has columns."""
-    across, down = image.info.get("dpi", (1, 1)) if image.format == "TIFF" else (1, 1)
-    if down and 1.5 < (stretch := float(across) / float(down)) < 2.5:
-        return image.width, round(image.height * stretch)
-    return image.size
+    def _size_before_turn(self) -> Size:
+        left, top, right, bottom = self.kept_area or (0, 0, *self.image.size)
+        width, height = right - left, bottom - top
+        # A fax has half as many lines to the inch as it has columns.
+        across, down = self.image.info.get("dpi", (1, 1)) if self._parser == "TIFF" else (1, 1)
+        if down and 1.5 < (stretch := float(across) / float(down)) < 2.5:
+            return width, round(height * stretch)
+        return width, height
 
 
 def _with_8_bit_channels(image: Image.Image) -> Image.Image:

@@ -44,10 +44,17 @@ class JumpRemover:
         return max((each.end - self._start for each in self._streams.values()), default=0)
 
     def mend(self, packet: "av.Packet[Any]") -> None:
+        tick = float(packet.time_base)
+        if (
+            packet.pts
+            and packet.dts
+            and abs(packet.pts - packet.dts) * tick > LONGEST_PAUSE_SECONDS
+        ):
+            # At a jump, FFmpeg may have inferred the decoding time from the frame before.
+            packet.dts = packet.pts
         stamp = packet.pts if packet.dts is None else packet.dts
         if stamp is None:
             return
-        tick = float(packet.time_base)
         time = stamp * tick
         if (own := self._streams.get(packet.stream.index)) is None:
             # The first packet may be decoded well before it is shown.

@@ -58,7 +58,8 @@ def _language(sound: av.AudioStream) -> str | None:
 
 
 def _is_alternative(sound: av.AudioStream, first: av.AudioStream) -> bool:
-    # Beside surround sound in another codec, a track is the same sound for simpler players.
+    # Beside surround sound in another codec, stereo is the same sound for simpler players.
     one, other = sound.codec_context, first.codec_context
-    is_fallback = one.name != other.name and max(one.channels, other.channels) > 2
+    fewer, more = sorted((one.channels, other.channels))
+    is_fallback = one.name != other.name and fewer > 1 and more > 2
     return is_fallback or bool(sound.disposition & ALTERNATIVE_SOUND)

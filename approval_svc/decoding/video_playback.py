@@ -177,6 +177,7 @@ class _PictureCopy(_Copy):
         self._header = source.codec_context.extradata or b""
         self._parameters = BitStreamFilterContext(SEQUENCE_PARAMETERS_ONLY, source)
         self._end = 0
+        self._delay: int | None = None
         assert isinstance(self._stream, av.VideoStream)
         if clip.first_frame.rotation:
             self._stream.set_display_rotation(clip.first_frame.rotation)
@@ -184,15 +185,21 @@ class _PictureCopy(_Copy):
     def write(self, packet: "av.Packet[Any]") -> None:
         if packet.is_keyframe and self._changes_format(packet):
             raise _CannotCopy
+        if self._delay is None and packet.pts is not None and packet.dts is not None:
+            self._delay = max(0, packet.pts - packet.dts)
         self._end = max(self._end, (packet.pts or 0) + (packet.duration or 0) - self._offset)
         super().write(packet)
 
     def finish(self) -> None:
-        if self._last is not None:
-            end = _end_of_picture(self._clip, self._start, self._end * self._time_base)
-            seconds = end - (self._last.pts or 0) * self._time_base
-            if seconds > 0 and abs(end - self._end * self._time_base) > HOLD_SECONDS:
-                self._last.duration = round(seconds / self._time_base)
+        last = self._last
+        if last is not None and last.pts is not None and last.dts is not None:
+            tick = self._time_base
+            end = round(_end_of_picture(self._clip, self._start, self._end * tick) / tick)
+            # An MP4's length is that of its decoding times, so the last packet must make it up.
+            missing = end - (last.dts + (self._delay or 0) + (last.duration or 0))
+            if end > last.pts and abs(missing) * tick > HOLD_SECONDS:
+                last.dts = max(last.dts, last.pts - (self._delay or 0))
+                last.duration = end - last.pts
         super().finish()
 
     def _changes_format(self, packet: "av.Packet[Any]") -> bool:
@@ -224,6 +231,7 @@ class _PictureEncode:
         self._graph: Graph | None = None
         self._shape: object = None
         self._first_aspect: Fraction | None = None
+        self._aspect = clip.pixel_aspect
         self._tail: deque[av.VideoFrame] = deque(maxlen=TAIL_FRAMES)
 
         self._stream = output.add_stream("libx264", rate, X264_OPTIONS)
@@ -236,8 +244,11 @@ class _PictureEncode:
 
     def write(self, packet: "av.Packet[Any] | None") -> None:
         for frame in self._decoder.decode(packet):
+            self._clip.mark_colours(frame)
             # A recording of a call or a screen changes its size on the way.
-            aspect = self._pixel_aspect()
+            if frame.key_frame or self._first_aspect is None:
+                self._aspect = self._pixel_aspect()
+            aspect = self._aspect
             shape = frame.width, frame.height, aspect, frame.format.name, frame.color_trc
             if self._graph is None or shape != self._shape:
                 clips.check_size(shape[:2], self._limits)

@@ -83,6 +83,7 @@ def _render(
     clip: Clip, frame: av.VideoFrame, box: tuple[int, int] = posters.POSTER_BOX
 ) -> Image.Image:
     size = posters.fit(clip.size, box)
+    clip.mark_colours(frame)
     graph = filters.picture_graph(
         clip, frame, clip.pixel_aspect, Fraction(1, 1000), size, for_poster=True
     )

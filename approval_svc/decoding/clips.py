@@ -11,15 +11,16 @@ from typing import Any
 import av
 from av.container import InputContainer
 
-from approval_svc.media import containers, durations, tracks
-from approval_svc.media.colour import Colours
-from approval_svc.media.containers import Margins
-from approval_svc.media.edit_lists import Edits, Movie
-from approval_svc.media.frames import FrameDecoder, colour_marks, fill_colour_marks
-from approval_svc.media.model import Flaw, Limits, Unusable
-from approval_svc.media.posters import POSTER_BOX
-from approval_svc.media.ranges import RangeFile
-from approval_svc.media.signatures import Format
+from approval_svc.decoding import containers, durations, tracks
+from approval_svc.decoding.colour import Colours
+from approval_svc.decoding.containers import Margins
+from approval_svc.decoding.edit_lists import Edits, Movie
+from approval_svc.decoding.frames import FrameDecoder, colour_marks, fill_colour_marks
+from approval_svc.decoding.model import Flaw, Unusable
+from approval_svc.decoding.posters import POSTER_BOX
+from approval_svc.decoding.ranges import RangeFile
+from approval_svc.decoding.signatures import Format
+from approval_svc.domain.limits import Limits
 
 # A recording may begin in the middle of a group of pictures, which cannot be decoded.
 OPENING_PACKETS = 2000

@@ -10,10 +10,10 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from approval_svc.media.blame import ffmpeg_parsing
-from approval_svc.media.edit_lists import Movie
-from approval_svc.media.ranges import RangeFile
-from approval_svc.media.signatures import Format
+from approval_svc.decoding.blame import ffmpeg_parsing
+from approval_svc.decoding.edit_lists import Movie
+from approval_svc.decoding.ranges import RangeFile
+from approval_svc.decoding.signatures import Format
 
 # PyAV 19 always treats tags that are not UTF-8 so, and has no such argument.
 LENIENT_TAGS: dict[str, Any] = (

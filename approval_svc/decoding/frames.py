@@ -7,9 +7,9 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from approval_svc.media import containers
-from approval_svc.media.colour import UNSPECIFIED
-from approval_svc.media.edit_lists import Edits
+from approval_svc.decoding import containers
+from approval_svc.decoding.colour import UNSPECIFIED
+from approval_svc.decoding.edit_lists import Edits
 
 # WebM keeps an alpha channel beside the picture, where FFmpeg's own decoders do not look.
 ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}

@@ -8,9 +8,9 @@ from contextlib import suppress
 
 from PIL import ExifTags, Image, ImageCms, ImageFilter
 
-from approval_svc.media import colour, icc
-from approval_svc.media.photo_files import header
-from approval_svc.media.ranges import RangeFile
+from approval_svc.decoding import colour, icc
+from approval_svc.decoding.photo_files import header
+from approval_svc.decoding.ranges import RangeFile
 
 # In the order of a PNG's cHRM chunk: x and y of white, red, green and blue.
 SRGB = (0.3127, 0.329, 0.64, 0.33, 0.3, 0.6, 0.15, 0.06)

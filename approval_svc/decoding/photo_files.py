@@ -12,10 +12,10 @@ from PIL.ExifTags import Base as Tag
 from PIL.ImageFile import ImageFile
 from PIL.TiffImagePlugin import TiffImageFile
 
-from approval_svc.media.blame import pillow_parsing
-from approval_svc.media.model import Flaw, Unusable
-from approval_svc.media.ranges import SMALLEST_WINDOW, RangeFile
-from approval_svc.media.signatures import Format
+from approval_svc.decoding.blame import pillow_parsing
+from approval_svc.decoding.model import Flaw, Unusable
+from approval_svc.decoding.ranges import SMALLEST_WINDOW, RangeFile
+from approval_svc.decoding.signatures import Format
 
 END_OF_JPEG = b"\xff\xd9"
 # Arbitrary picture data, also after each of the markers at which a decoder may start afresh.

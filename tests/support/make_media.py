@@ -4,15 +4,31 @@ import io
 import math
 import random
 import struct
+from collections.abc import Callable
 from fractions import Fraction
+from functools import cache
+from types import SimpleNamespace
+from typing import NamedTuple
 
 import av
 import pillow_heif
-from PIL import Image
+from PIL import Image, ImageDraw
 
 RED, GREEN, BLUE, WHITE = (220, 30, 30), (30, 200, 30), (30, 30, 220), (240, 240, 240)
 QUADRANTS = [RED, GREEN, BLUE, WHITE]
 SAMPLE_RATE = 48_000
+
+
+class Sound(NamedTuple):
+    codec: str = "aac"
+    # A multiple of 20, or a function that gives one for each time in seconds.
+    hertz: int | Callable[[float], int] = 440
+    language: str | None = None
+    disposition: int = 0
+    rate: int = SAMPLE_RATE
+    layout: str = "mono"
+    # The seconds at which it starts and ends, if they are not the clip's.
+    span: tuple[float, float] | None = None
 
 
 def card(size=(320, 240)):
@@ -20,6 +36,13 @@ def card(size=(320, 240)):
     picture = Image.new("RGB", (2, 2))
     picture.putdata(QUADRANTS)
     return picture.resize(size, Image.Resampling.NEAREST)
+
+
+def disc(size, background=GREEN, mode="RGB"):
+    """A yellow one, in the middle."""
+    picture = Image.new(mode, size, background)
+    ImageDraw.Draw(picture).circle((size[0] / 2, size[1] / 2), min(size) / 3, "yellow")
+    return picture
 
 
 def noise(size=(320, 240), seed=0):
@@ -55,6 +78,7 @@ def clip(
     rate=10,
     pix_fmt="yuv420p",
     paint=None,
+    numbers=None,
     rotation=0,
     mirror=False,
     pixel_aspect=None,
@@ -63,41 +87,49 @@ def clip(
     metadata=None,
     codec_options=None,
     muxer_options=None,
+    seekable=True,
 ):
     """A video of `card`, or of `paint(frame_number)`. By default it needs no encode for playback.
 
-    `audio` is a codec, a list of codecs or None, and `codec=None` leaves sound only. `rotation` is
-    counter-clockwise. `colour` is the H.273 code points (primaries, transfer, matrix).
+    `audio` is a codec, a list of codecs or of `Sound`, or None, and `codec=None` leaves sound only.
+    `rotation` is counter-clockwise. `colour` is the H.273 code points (primaries, transfer,
+    matrix). `numbers` are those of the frames that are recorded, if not all are.
     """
     saved = io.BytesIO()
-    audio_codecs = [audio] if isinstance(audio, str) else audio or []
-    with av.open(saved, "w", format=format, options=muxer_options or {}) as output:
+    tracks = [audio] if isinstance(audio, str) else audio or []
+    tracks = [Sound(each) if isinstance(each, str) else each for each in tracks]
+    # A muxer that cannot go back leaves the header as an interrupted recorder does.
+    target = saved if seekable else SimpleNamespace(write=saved.write)
+    with av.open(target, "w", format=format, options=muxer_options or {}) as output:
         output.metadata.update(metadata or {})
 
         def add_sounds():
-            return [output.add_stream(name, SAMPLE_RATE, layout="mono") for name in audio_codecs]
+            return [_add_sound(output, each) for each in tracks]
 
         sounds = add_sounds() if audio_first else []
         video = codec and output.add_stream(codec, rate, codec_options or _quick(codec))
         sounds = sounds or add_sounds()
+        packets = []
         if video:
-            video.width, video.height, video.pix_fmt = *size, pix_fmt
+            encoder = video.codec_context
+            encoder.width, encoder.height, encoder.pix_fmt = *size, pix_fmt
             if rotation or mirror:
                 video.set_display_rotation(rotation, hflip=mirror)
             if pixel_aspect:
-                video.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+                encoder.sample_aspect_ratio = Fraction(pixel_aspect)
             if colour:
-                video.color_primaries, video.color_trc, video.colorspace = colour
+                encoder.color_primaries, encoder.color_trc, encoder.colorspace = colour
             matrix = {1: "itu709", 9: "bt2020"}.get(colour and colour[2], "itu601")
-            for number in range(max(1, round(seconds * rate))):
-                frame = av.VideoFrame.from_image(paint(number) if paint else card(size))
+            for number in numbers or range(max(1, round(seconds * rate))):
+                painted = (paint(number) if paint else card(size)).convert("RGBA")
+                frame = av.VideoFrame.from_bytes(painted.tobytes(), *painted.size)
                 frame = frame.reformat(format=pix_fmt, dst_colorspace=matrix, dst_color_range=1)
                 frame.pts = number
-                output.mux(video.encode(frame))
-            output.mux(video.encode())
-        for sound in sounds:
-            output.mux(sound.encode(_tone(seconds)))
-            output.mux(sound.encode())
+                packets += video.encode(frame)
+            packets += video.encode()
+        for stream, sound in zip(sounds, tracks, strict=True):
+            packets += stream.encode(_tone(sound, *sound.span or (0, seconds))) + stream.encode()
+        output.mux(packets)
     return saved.getvalue()
 
 
@@ -111,10 +143,28 @@ def _quick(codec):
     }.get(codec, {})
 
 
-def _tone(seconds):
-    period = struct.pack("100h", *(round(8000 * math.sin(n * math.tau / 100)) for n in range(100)))
-    periods = math.ceil(seconds * SAMPLE_RATE / 100)
-    frame = av.AudioFrame(format="s16", layout="mono", samples=periods * 100)
-    frame.planes[0].update(period * periods)
-    frame.sample_rate, frame.pts = SAMPLE_RATE, 0
+def _add_sound(output, sound):
+    stream = output.add_stream(sound.codec, sound.rate, layout=sound.layout)
+    stream.disposition = sound.disposition
+    if sound.codec.startswith("wma"):
+        stream.codec_context.bit_rate = 64_000
+    if sound.language:
+        stream.metadata["language"] = sound.language
+    return stream
+
+
+def _tone(sound, start, end):
+    pitch = sound.hertz if callable(sound.hertz) else lambda _: sound.hertz
+    steps = range(math.ceil(20 * (end - start)))
+    samples = b"".join(_twentieth_of_a_second(pitch(start + n / 20), sound.rate) for n in steps)
+    frame = av.AudioFrame(format="s16", layout="mono", samples=len(samples) // 2)
+    frame.planes[0].update(samples)
+    frame.sample_rate, frame.time_base = sound.rate, Fraction(1, sound.rate)
+    frame.pts = round(start * sound.rate)
     return frame
+
+
+@cache
+def _twentieth_of_a_second(hertz, rate):
+    wave = [round(8000 * math.sin(n * math.tau * hertz / rate)) for n in range(rate // 20)]
+    return struct.pack(f"{len(wave)}h", *wave)

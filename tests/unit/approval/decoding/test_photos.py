@@ -41,6 +41,8 @@ def display_p3_profile():
         ("GIF", "image/gif"),
         ("HEIF", "image/heic"),
         ("AVIF", "image/avif"),
+        ("TIFF", "image/tiff"),
+        ("BMP", "image/bmp"),
     ],
 )
 def test_a_photo_is_recognised_by_its_content(inspect, format, content_type):
@@ -51,7 +53,7 @@ def test_a_photo_is_recognised_by_its_content(inspect, format, content_type):
     assert quadrants(picture(found.poster)) == near(QUADRANTS)
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF"])
 @pytest.mark.parametrize("orientation", range(1, 9))
 def test_an_orientation_is_applied_once(inspect, play, format, orientation):
     upright = ImageOps.exif_transpose(picture(photo((96, 64), "PNG", orientation=orientation)))
@@ -73,9 +75,10 @@ def test_renditions_are_bounded_and_keep_the_shape(renditions):
     "options",
     [
         {"format": "JPEG", "icc_profile": display_p3_profile()},
+        {"format": "TIFF", "icc_profile": display_p3_profile()},
         {"format": "HEIF", "color_primaries": 12, "transfer_characteristics": 13},
     ],
-    ids=["profile", "code points"],
+    ids=["profile", "profile in a TIFF", "code points"],
 )
 def test_display_p3_is_converted_to_srgb(renditions, options):
     data = photo(picture=Image.new("RGB", (64, 64), (200, 100, 80)), **options)
@@ -109,7 +112,7 @@ def test_grey_stays_grey(renditions, mode, grey, profile):
         assert centre(shown) == near((128, 128, 128), within=2)
 
 
-@pytest.mark.parametrize("format", ["PNG", "GIF", "WEBP"])
+@pytest.mark.parametrize("format", ["PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"])
 def test_transparency_is_white_in_the_poster_and_kept_in_the_playback(renditions, format):
     half_clear = Image.new("RGBA", (64, 64), (0, 0, 0, 0))
     half_clear.paste(RED, (0, 0, 64, 32))
@@ -133,8 +136,7 @@ def test_an_animations_playback_shows_every_frame_for_its_time(inspect, play, fo
     assert (found.kind, "animated" in found.suggested_tags) == ("photo", True)
     frames = ImageSequence.all_frames(picture(play(data)))
     assert [centre(frame) for frame in frames] == near([RED, GREEN, BLUE, WHITE])
-    assert [frame.info["duration"] for frame in frames][:3] == [100, 200, 50]
-    assert frames[3].info["duration"] >= 899
+    assert [frame.info["duration"] for frame in frames] == [100, 200, 50, 900]
 
 
 def test_frames_of_no_duration_are_still_seen(play):

@@ -19,9 +19,13 @@ def with_exif():
     return photo(exif=exif)
 
 
-def with_iptc():
-    fields = [(5, b"Broken hinge"), (25, b"Front door"), (25, b"warranty")]
-    records = b"".join(bytes([0x1C, 2, key, 0, len(text)]) + text for key, text in fields)
+def iptc_records(title, *keywords):
+    fields = [(5, title), *((25, each) for each in keywords)]
+    return b"".join(bytes([0x1C, 2, key, 0, len(text)]) + text for key, text in fields)
+
+
+def with_iptc(texts=(b"Broken hinge", b"Front door", b"warranty")):
+    records = iptc_records(*texts)
     segment = b"Photoshop 3.0\x008BIM\4\4\0\0" + len(records).to_bytes(4) + records
     return photo(extra=b"\xff\xed" + (len(segment) + 2).to_bytes(2) + segment)
 
@@ -81,3 +85,80 @@ def test_a_flood_of_keywords_is_bounded_and_storable():
     assert suggested[:2] == ["portrait", "hdr"]
     assert (len(suggested), max(map(len, suggested))) == (50, 64)
     assert b"\0" not in "".join(suggested).encode()
+
+
+def iptc_in_a_jpeg(text):
+    return with_iptc([b"", text])
+
+
+def iptc_in_a_tiff(text):
+    return photo(format="TIFF", tiffinfo={ExifTags.Base.IPTCNAA: iptc_records(b"", text)})
+
+
+def text_in_a_png(text):
+    info = PngInfo()
+    info.add(b"tEXt", b"Keywords\0" + text)
+    return photo(format="PNG", pnginfo=info)
+
+
+def title_in(format):
+    def make(text):
+        room = "x" * len(text)
+        data = clip(format=format, audio=None, metadata={"title": room})
+        return data.replace(room.encode(), text)
+
+    return make
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
+@pytest.mark.parametrize(
+    "make",
+    [iptc_in_a_jpeg, iptc_in_a_tiff, text_in_a_png, title_in("avi"), title_in("flv")],
+    ids=["jpeg", "tiff", "png", "avi", "flv"],
+)
+def test_text_that_names_no_encoding_is_read_either_way(inspect, make, encoding):
+    assert inspect(make("Tür,Œuvre".encode(encoding))).suggested_tags[-2:] == ["tür", "œuvre"]
+
+
+@pytest.mark.parametrize(
+    "stem",
+    [
+        "DSC01273",
+        "_DSC1273",
+        "DSCN1273",
+        "DSCF1273",
+        "dsc_1273",
+        "IMG_1273",
+        "IMG_E1273",
+        "_MG_1273",
+        "IMG1273",
+        "MVI_1273",
+        "P1011273",
+        "GOPR1273",
+        "GX011273",
+        "DJI_1273",
+        "100_1273",
+        "00012",
+        "C0012",
+        "PXL_20240101_120000123.MP",
+        "IMG_20240101_120000",
+        "VID-20240101-WA0012",
+        "20240101_120000",
+        "DJI_20240101120000_0012",
+    ],
+)
+def test_a_cameras_counter_is_no_tag(stem):
+    assert tags.suggest(f"{stem}.JPG", (1, 1), {}, [stem], []) == ["square"]
+
+
+@pytest.mark.parametrize(
+    ("filename", "words"),
+    [
+        ("IMG_1273 broken hinge.jpg", ["broken", "hinge"]),
+        ("hinge-DSC01273.jpg", ["hinge"]),
+        ("Order 1273.jpg", ["order", "1273"]),
+        ("RTX4090_2024.jpg", ["rtx4090", "2024"]),
+    ],
+)
+def test_words_and_numbers_that_a_person_chose_stay(filename, words):
+    assert tags.suggest(filename, (1, 1), {}, [], []) == ["square", *words]

@@ -6,6 +6,7 @@ from PIL import Image
 
 from approval_svc.decoding import Decoder, Flaw, Unusable
 from approval_svc.domain.limits import Limits
+from tests.support.alter_media import box
 from tests.support.make_media import clip, noise, photo
 
 
@@ -53,6 +54,9 @@ def test_what_is_no_known_photo_or_video_is_unsupported(inspect, data):
         ("mp3", "mp3"),
         ("flac", "flac"),
         ("adts", "aac"),
+        ("flv", "aac"),
+        ("mpeg", "mp2"),
+        ("asf", "wmav2"),
     ],
 )
 def test_sound_alone_is_no_video(inspect, format, audio):
@@ -70,7 +74,7 @@ def test_cover_art_is_no_video(inspect):
     assert flaw(inspect, song) == Flaw.NO_VIDEO_STREAM
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "WEBP", "HEIF", "AVIF"])
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "GIF", "WEBP", "HEIF", "AVIF", "TIFF", "BMP"])
 def test_a_cut_off_photo_is_corrupt(inspect, format):
     data = photo(format=format, picture=noise((128, 96)))
     assert flaw(inspect, data[: len(data) * 2 // 3]) == Flaw.CORRUPT_FILE
@@ -84,7 +88,7 @@ def test_an_animation_cut_off_in_a_later_frame_is_corrupt(inspect, format):
     assert flaw(inspect, data[: len(data) * 7 // 8]) == Flaw.CORRUPT_FILE
 
 
-@pytest.mark.parametrize("format", ["mp4", "matroska", "avi"])
+@pytest.mark.parametrize("format", ["mp4", "matroska", "avi", "asf"])
 def test_a_cut_off_video_is_corrupt(inspect, format):
     data = clip(format=format, audio=None, paint=lambda n: noise(seed=n))
     assert flaw(inspect, data[: len(data) * 2 // 3]) == Flaw.CORRUPT_FILE
@@ -102,14 +106,25 @@ def test_a_cut_off_mp4_is_corrupt_though_its_index_and_opening_are_whole(inspect
         "#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{}\n#EXT-X-ENDLIST\n",
         "ffconcat version 1.0\nfile '{}'\n",
         '<MPD profiles="urn:mpeg:dash:profile:isoff-on-demand:2011"><BaseURL>{}</BaseURL></MPD>',
+        '<ASX version="3.0"><ENTRY><REF HREF="{}"/></ENTRY></ASX>',
+        "[Reference]\r\nRef1={}\r\n",
     ],
-    ids=["HLS", "concat", "DASH"],
+    ids=["HLS", "concat", "DASH", "ASX", "ASF reference"],
 )
 def test_a_playlist_is_refused_and_what_it_names_is_not_opened(store, inspect, play, playlist):
     named = store.add(clip(format="mpegts"))
     data = playlist.format(named.source.url).encode()
     assert flaw(inspect, data, "list.m3u8") == Flaw.UNSUPPORTED_FORMAT
     assert flaw(play, data) == Flaw.UNSUPPORTED_FORMAT
+    assert named.requests == 0
+
+
+def test_a_movie_that_refers_to_another_is_refused(store, inspect, play):
+    named = store.add(clip())
+    link = named.source.url.encode() + b"\0"
+    reference = box(b"rdrf", bytes(4) + b"url " + len(link).to_bytes(4) + link)
+    data = box(b"moov", box(b"rmra", box(b"rmda", reference)))
+    assert flaw(inspect, data) == flaw(play, data) == Flaw.CORRUPT_FILE
     assert named.requests == 0
 
 

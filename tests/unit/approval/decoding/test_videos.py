@@ -6,7 +6,7 @@ import av
 import pytest
 from PIL import Image, ImageOps
 
-from tests.support.make_media import QUADRANTS, card, clip, noise
+from tests.support.make_media import QUADRANTS, Sound, card, clip, noise
 from tests.unit.approval.decoding.read_back import (
     as_played,
     centre,
@@ -20,6 +20,7 @@ from tests.unit.approval.decoding.read_back import (
 
 BLACK = Image.new("RGB", (320, 240))
 LOSSLESS = {"preset": "ultrafast", "qp": "0"}
+DVD = {"format": "dvd", "codec": "mpeg2video", "audio": "ac3"}
 WEBM = {"format": "webm", "codec": "libvpx", "audio": "libopus"}
 
 
@@ -43,6 +44,17 @@ def pixels(data):
             "video/mp2t",
         ),
         ({"muxer_options": {"movflags": "frag_keyframe+empty_moov"}}, "video/mp4"),
+        ({"format": "flv"}, "video/x-flv"),
+        ({"format": "flv", "codec": "flv", "audio": [Sound("mp3", rate=44_100)]}, "video/x-flv"),
+        ({"format": "flv", "codec": "flashsv", "pix_fmt": "bgr24"}, "video/x-flv"),
+        ({"format": "mpeg", "codec": "mpeg2video", "audio": "mp2"}, "video/mpeg"),
+        ({"format": "mpeg", "audio": "mp2"}, "video/mpeg"),
+        ({"format": "dvd", "codec": "mpeg2video", "audio": "ac3"}, "video/mpeg"),
+        ({"format": "vob", "codec": "mpeg2video", "audio": "pcm_s16be"}, "video/mpeg"),
+        ({"format": "asf", "codec": "wmv1", "audio": "wmav1"}, "video/x-ms-wmv"),
+        ({"format": "asf", "codec": "wmv2", "audio": "wmav2"}, "video/x-ms-wmv"),
+        ({"format": "asf", "codec": "msmpeg4", "audio": "mp3"}, "video/x-ms-wmv"),
+        ({"format": "asf"}, "video/x-ms-wmv"),
     ],
 )
 def test_a_video_is_recognised_by_its_content_and_plays_as_mp4(
@@ -85,6 +97,8 @@ def test_a_display_matrix_is_applied_once(inspect, play, rotation, mirror, codec
     [
         ({"pixel_aspect": 2}, (640, 240), (640, 240)),
         ({"pixel_aspect": 2, "format": "mpegts"}, (640, 240), (640, 240)),
+        ({"pixel_aspect": 2, "format": "asf", "codec": "wmv2"}, (640, 240), (640, 240)),
+        ({"pixel_aspect": Fraction(4, 3), **DVD}, (427, 240), (426, 240)),
         ({"pixel_aspect": Fraction(3, 4), "rotation": 90}, (240, 240), (240, 240)),
         ({"size": (321, 241), **WEBM}, (321, 241), (320, 240)),
         ({"size": (2560, 1440)}, (2560, 1440), (1920, 1080)),
@@ -189,7 +203,7 @@ def test_the_first_audio_that_decodes_is_played(inspect, play, audio, heard, cod
     assert codecs(play(data)) == ["h264", *heard]
 
 
-@pytest.mark.parametrize("format", ["mp4", "matroska", "mpegts"])
+@pytest.mark.parametrize("format", ["mp4", "matroska", "mpegts", "flv"])
 def test_a_picture_that_fits_is_copied_without_loss(play, format):
     data = clip(format=format, paint=lambda n: noise(seed=n))
     assert pixels(play(data)) == pixels(data)
@@ -213,7 +227,7 @@ def test_a_large_mp4_with_its_index_at_the_end_is_read_by_ranges(store, decoder)
 
 
 @pytest.mark.parametrize("pixel_aspect", [None, 2], ids=["copied", "encoded"])
-@pytest.mark.parametrize("format", ["mp4", "mov", "matroska", "mpegts"])
+@pytest.mark.parametrize("format", ["mp4", "mov", "matroska", "mpegts", "flv", "asf"])
 def test_location_and_device_reach_nothing_derived(inspect, play, format, pixel_aspect):
     tags = {"location": "+48.8584+002.2945/", "make": "acmecam", "service_name": "acmecam"}
     data = clip(format=format, metadata=tags, pixel_aspect=pixel_aspect)

@@ -24,6 +24,7 @@ TAIL_BYTES = (2**20, 32 * 2**20)
 ASF_FILE_PROPERTIES = UUID("8cabdca1-a947-11cf-8ee4-00c00c205365").bytes_le
 # More than this is damage, and could be more than a protobuf Duration holds.
 LONGEST_SECONDS = 366 * 24 * 3600
+LATE_START_SECONDS = 0.25
 
 # A file whose clock may jump is read through if it is small, or if samples of its clock disagree.
 SMALL_BYTES = 8 * 2**20
@@ -52,9 +53,13 @@ def stated_seconds(
     """The header's word, where it can be believed. FFmpeg guesses one from bit rates otherwise."""
     if found.parser != "mov" and not _promised_bytes(file, found):
         return None
+    # Some muxers count the duration from zero, and some from the start.
+    starts_late = start_seconds(container, found) > LATE_START_SECONDS
+    if starts_late and found.parser != "mov":
+        return None
     seconds = (container.duration or 0) / av.time_base
     is_interrupted = edits.is_fragmented and _index_passes_the_end(container, file)
-    if is_interrupted or (video.index in edits.spans and edits.cuts(video)):
+    if starts_late or is_interrupted or (video.index in edits.spans and edits.cuts(video)):
         seconds = _seconds_in_index(file, video, edits)
     else:
         # FFmpeg goes by decoding times, which miss a held frame if frames are reordered.

@@ -18,6 +18,8 @@ from approval_svc.decoding.ranges import RangeFile
 
 PAUSE = -1
 MOST_BOXES = MOST_EDITS = 1000
+# Packets at each end of a track: more than any codec reorders.
+EDGE = 32
 # Encoders of sound put up to this much before the start, which is nobody's cut.
 PRIMING_PACKETS, PRIMING_SECONDS = 4, 0.1
 # Edits are rounded to the movie's time scale, and frames to the track's.
@@ -44,6 +46,8 @@ class Edits:
     # These two are by stream index. Only edits that FFmpeg does not apply have spans.
     seconds: dict[int, float] = field(default_factory=dict)
     spans: dict[int, list[_Span]] = field(default_factory=dict)
+    # The indexes of the streams that show several pieces of footage.
+    spliced: set[int] = field(default_factory=set)
 
     def shift(self, stream: Stream, timestamp: int | None) -> int | None:
         """What to add to a frame's timestamp, or None if the frame must not show."""
@@ -65,16 +69,21 @@ class Edits:
         if stream.index not in self.seconds or not (index := stream.index_entries):
             return False
         is_sound = stream.type == "audio"
+        # One edit can only cut the ends, and a long clip's index takes longer than its poster.
+        places = range(len(index))
+        whole = stream.index in self.spliced
+        entries = [index[n] for n in (places if whole else {*places[:EDGE], *places[-EDGE:]})]
         if stream.index not in self.spans:
-            dropped = sum(entry.is_discard for entry in index)
-            return dropped > PRIMING_PACKETS * is_sound or (
-                not is_sound and len(index) < stream.frames
+            dropped = sum(entry.is_discard for entry in entries)
+            return (
+                dropped > PRIMING_PACKETS if is_sound else dropped > 0 or len(index) < stream.frames
             )
         start = stream.start_time or 0
-        if start * float(stream.time_base or 0) < -(ROUNDING_SECONDS + PRIMING_SECONDS * is_sound):
+        allowance = PRIMING_SECONDS if is_sound else ROUNDING_SECONDS
+        if start * float(stream.time_base or 0) < -allowance:
             return True
         # The index has decoding times, which begin earlier.
-        times = (entry.timestamp - index[0].timestamp + start for entry in index)
+        times = (entry.timestamp - index[0].timestamp + start for entry in entries)
         return any(self.shift(stream, time) != 0 for time in times if time >= 0)
 
 
@@ -106,6 +115,8 @@ class Movie:
         for stream, edits in zip(streams, self._tracks, strict=False):
             if edits:
                 found.seconds[stream.index] = min(self._seconds, sum(e.seconds for e in edits))
+                if sum(each.start != PAUSE for each in edits) > 1:
+                    found.spliced.add(stream.index)
                 if not self.ffmpeg_can_edit:
                     found.spans[stream.index] = _spans(edits, float(stream.time_base or 0))
         return found

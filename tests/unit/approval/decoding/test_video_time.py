@@ -152,6 +152,26 @@ def test_a_jump_in_a_streams_recording_is_closed(inspect, play, codec):
     assert_green_and_then_blue(inspect(data), play(data), has_sound=True)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "mp4"},
+        {"format": "mp4", "muxer_options": FRAGMENTED},
+        {"format": "matroska"},
+        {"format": "webm", "codec": "libvpx", "audio": "libopus"},
+        {"format": "flv"},
+        {"format": "asf", "codec": "wmv2", "audio": "wmav2"},
+    ],
+    ids=["mp4", "fragmented", "matroska", "webm", "flv", "wmv"],
+)
+def test_a_clock_that_starts_late_adds_nothing_to_the_length(inspect, play, options):
+    data = starting_at(100, GREEN, options)
+    found, playback = inspect(data), play(data)
+    assert lengths(found, playback) == pytest.approx([2, 2], abs=0.25)
+    assert video_frames(playback)[0].time < 0.25
+    assert not found.trimmed
+
+
 def test_a_large_recording_is_read_through_only_if_its_clock_jumps(store, decoder):
     def recording(start):
         options = {"codec_options": {"preset": "ultrafast", "qp": "0"}, "format": "mpegts"}

@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import resource
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -38,6 +39,8 @@ def start(limits: Limits, request_timer: RequestTimer) -> None:
     # urllib3 would log links, and Pillow the file's metadata.
     logging.captureWarnings(True)
     logging.disable()
+    # libtiff would write a line into the worker's log for each damaged row.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
 
     global _dispatcher, _start_fault
     try:

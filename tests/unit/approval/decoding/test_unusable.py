@@ -154,3 +154,11 @@ def test_a_picture_that_passes_the_memory_cap_is_refused_and_the_next_is_not(sto
     with Decoder(Limits(memory_bytes=400 * 2**20)) as decoder:
         assert flaw(decoder.inspect, store.add(large).source, "") == Flaw.PICTURE_TOO_LARGE
         assert decoder.inspect(store.add(photo()).source, "").width == 320
+
+
+def test_a_damaged_scan_writes_nothing_into_the_log(store, capfd):
+    data = photo(format="TIFF", picture=noise(), compression="tiff_lzw")
+    with Decoder(Limits()) as decoder:
+        damaged = store.add(data[:100] + b"\xff" * 100 + data[200:])
+        assert flaw(decoder.inspect, damaged.source, "") == Flaw.CORRUPT_FILE
+    assert capfd.readouterr().err == ""

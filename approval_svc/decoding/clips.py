@@ -17,11 +17,14 @@ from approval_svc.decoding.containers import Margins
 from approval_svc.decoding.edit_lists import Edits, Movie
 from approval_svc.decoding.frames import FrameDecoder, colour_marks, fill_colour_marks
 from approval_svc.decoding.model import Flaw, Unusable
-from approval_svc.decoding.posters import POSTER_BOX
+from approval_svc.decoding.posters import POSTER_BOX, fit
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.signatures import Format
 from approval_svc.domain.limits import Limits
 
+LANDSCAPE_BOX, PORTRAIT_BOX = (1920, 1080), (1080, 1920)
+# A last frame that lasts longer than this is a still that is meant to be seen.
+HOLD_SECONDS = Fraction(1, 4)
 # A recording may begin in the middle of a group of pictures, which cannot be decoded.
 OPENING_PACKETS = 2000
 AUDIO_PACKETS_TRIED = 20
@@ -76,6 +79,13 @@ class Clip:
         return (height, width) if self.orientation.transpose else (width, height)
 
     @property
+    def playback_size(self) -> tuple[int, int]:
+        width, height = fit(
+            self.size, LANDSCAPE_BOX if self.size[0] >= self.size[1] else PORTRAIT_BOX
+        )
+        return max(2, width - width % 2), max(2, height - height % 2)
+
+    @property
     def colours(self) -> Colours:
         return Colours(self.first_frame.color_primaries, self.first_frame.color_trc)
 
@@ -85,6 +95,14 @@ class Clip:
     @property
     def is_trimmed(self) -> bool:
         return bool(self.cut_indexes) or any(self.crop)
+
+    def end_of_picture(self, start: Fraction, end_of_last_frame: Fraction) -> Fraction:
+        """The last frame stays until the clip ends, which often only the header knows."""
+        if self.stated_seconds is None:
+            return end_of_last_frame
+        stated = Fraction(self.stated_seconds)
+        # Some muxers count the duration from zero, and some from the start.
+        return min(max(end_of_last_frame, stated - max(start, Fraction(0))), stated)
 
     def cropped_size(self, frame: av.VideoFrame) -> tuple[int, int]:
         """A crop that would leave nothing is damage, and is ignored."""

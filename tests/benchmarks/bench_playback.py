@@ -13,7 +13,7 @@ from pathlib import Path
 
 import av
 
-from approval_svc.decoding.video_playback import X264_OPTIONS
+from approval_svc.decoding.picture_playback import X264_OPTIONS
 from tests.benchmarks import footage
 from tests.benchmarks.measure import Comparison, interleave
 from tests.benchmarks.studio import BUCKET, download, open_studio, timed

@@ -38,7 +38,7 @@ def test_an_option_that_ffmpeg_refuses_is_not_the_files_fault(
     store, dispatcher, monkeypatch, tmp_path
 ):
     monkeypatch.setattr(
-        "approval_svc.decoding.video_playback.X264_OPTIONS", {"preset": "unheard of"}
+        "approval_svc.decoding.picture_playback.X264_OPTIONS", {"preset": "unheard of"}
     )
     with pytest.raises(DecoderFault):
         dispatcher.make_playback(store.add(clip(codec="mpeg4")).source, tmp_path / "playback")

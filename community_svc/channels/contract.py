@@ -1,4 +1,4 @@
-"""What every chat adapter offers: it sends, looks up, updates and retracts, and decides nothing else."""
+"""What every chat adapter offers. It reports what came of each call, and decides nothing else."""
 
 from dataclasses import dataclass
 from datetime import datetime

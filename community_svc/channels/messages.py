@@ -2,16 +2,19 @@
 
 import hashlib
 import json
+from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
 from community_svc.channels.contract import Message
-from community_svc.domain.outcomes import Label, Outcome, Refused
+from community_svc.domain.outcomes import Label, Outcome, Refused, Uncertain
 
 MAX_MESSAGE_ID_LENGTH = 255
 # A look-up reads this much further back than asked, since the history has the other side's clock.
 CLOCK_SKEW = timedelta(minutes=5)
 NO_MESSAGE_ID = Refused("cannot retract without the message's id", retryable=False)
+NO_ID_TO_UPDATE = Refused("cannot update without the message's id", retryable=False)
+GONE = Refused("the message is no longer in the room", retryable=False)
 
 
 def digest(*parts: object) -> str:
@@ -20,7 +23,9 @@ def digest(*parts: object) -> str:
 
 
 def announcement_key(announcement: Message) -> str:
-    return "msg_" + digest(announcement.post_id, announcement.revision, announcement.destination)
+    parts = [announcement.post_id, announcement.revision, announcement.destination]
+    # The first announcement's key is stored by receivers, and was made without a position.
+    return "msg_" + digest(*parts, *([announcement.position] if announcement.position else []))
 
 
 def retraction_key(label: Label, message_id: str | None) -> str:
@@ -40,8 +45,12 @@ def is_final(outcome: Outcome) -> bool:
     return isinstance(outcome, Refused) and not outcome.retryable
 
 
-def with_link(caption: str, post_url: str) -> str:
-    return "\n".join(part for part in (caption, post_url) if part)
+def failed_look_up(failure: Refused | Uncertain) -> Refused | Uncertain:
+    """Only a rate limit is passed on as a refusal, so that the next search waits for it."""
+    detail = f"look-up failed: {failure.detail}"
+    if isinstance(failure, Refused) and failure.rate_limited:
+        return replace(failure, detail=detail)
+    return Uncertain(detail)
 
 
 def encode(value: dict[str, Any]) -> bytes:

@@ -28,7 +28,7 @@ def is_send(request):
     """Whether this request would show a new message, on any kind of channel."""
     if "webhook-id" in request.headers:
         return request.body.startswith(b'{"type":"post.announced"')
-    return "/send/m.room.message/" in request.target or "/send_group_msg?" in request.target
+    return "/send/m.room.message/msg_" in request.target or "/send_group_msg?" in request.target
 
 
 def any_request(request):

@@ -60,6 +60,11 @@ def install():
     return python
 
 
+def _latest_content(event):
+    edit = event.get("unsigned", {}).get("m.relations", {}).get("m.replace")
+    return edit["content"]["m.new_content"] if edit else event["content"]
+
+
 class Synapse:
     def __init__(self, directory, *, rc_message=UNLIMITED):
         """`rc_message` is every user's allowance; Synapse's own is 0.2 a second, burst 10."""
@@ -166,6 +171,14 @@ class Synapse:
             events += page["chunk"]
         found = [event for event in reversed(events) if event["type"] == "m.room.message"]
         return [event for event in found if with_redacted or event["content"]]
+
+    def shown(self, room, reader):
+        """Event id -> content, as a client shows it: the homeserver names each latest edit."""
+        return {
+            event["event_id"]: _latest_content(event)
+            for event in self.messages(room, reader)
+            if "m.new_content" not in event["content"]
+        }
 
     def download(self, content_uri, reader):
         path = "/_matrix/client/v1/media/download/" + content_uri.removeprefix("mxc://")

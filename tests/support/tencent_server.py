@@ -126,6 +126,7 @@ class TencentServer(LoopbackServer):
             "/v4/group_open_http_svc/send_group_msg": self._send,
             "/v4/group_open_http_svc/group_msg_get_simple": self._history,
             "/v4/group_open_http_svc/group_msg_recall": self._recall,
+            "/v4/openim/modify_group_msg": self._modify,
         }.get(address.path)
         with self.lock:
             self.requests.append(request)
@@ -171,11 +172,7 @@ class TencentServer(LoopbackServer):
     def _send(self, group, body):
         random, now = body.get("Random"), time.time()
         _require(isinstance(random, int) and 0 <= random < 2**32, 10004)
-        match body.get("MsgBody"):
-            case [{"MsgType": "TIMTextElem", "MsgContent": {"Text": str(text)}}]:
-                pass
-            case _:
-                raise _Failure(10004)
+        text = _text_of(body, or_fail=10004)
         dropped = {"MsgSeq": 0, "MsgTime": int(now), "MsgDropReason": "MsgFreqCtrl"}
 
         used_at, sequence = group.used.get(random, (0, 0))
@@ -220,6 +217,11 @@ class TencentServer(LoopbackServer):
             "MsgTimeStamp": int(message.time),
         }
 
+    def _modify(self, group, body):
+        _require(group.has_history and 1 <= body.get("MsgSeq", 0) <= len(group.messages), 20001)
+        group.messages[body["MsgSeq"] - 1].text = _text_of(body, or_fail=90002)
+        return {}
+
     def _recall(self, group, body):
         results = []
         for sequence in (entry["MsgSeq"] for entry in body["MsgSeqList"]):
@@ -234,6 +236,13 @@ class TencentServer(LoopbackServer):
             _require(not (code and self.recall_fails_whole), code)
             results.append({"MsgSeq": sequence, "RetCode": code})
         return {"RecallRetList": results}
+
+
+def _text_of(body, or_fail):
+    match body.get("MsgBody"):
+        case [{"MsgType": "TIMTextElem", "MsgContent": {"Text": str(text)}}]:
+            return text
+    raise _Failure(or_fail)
 
 
 def _require(condition, code):

@@ -57,6 +57,9 @@ class WebhookReceiver(LoopbackServer):
         """The stored announcements whose `data` has these values."""
         return self._stored("post.announced", data)
 
+    def updates(self, **data):
+        return self._stored("post.updated", data)
+
     def retractions(self, **data):
         return self._stored("post.retracted", data)
 

@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, ClassVar
@@ -12,7 +13,7 @@ from urllib.parse import quote, urlencode
 from PIL import Image
 from pydantic import Field
 
-from community_svc.channels import messages
+from community_svc.channels import captions, messages
 from community_svc.channels.contract import Channel, Message
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply, bounded_delay
@@ -21,6 +22,8 @@ from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, R
 PAGE_SIZE = 100
 MAX_PAGES = 100
 _MAX_EVENT_BYTES = 65_536
+# These leave room in an edit for its other keys and the homeserver's signatures.
+_MAX_TEXT_BYTES, _MAX_FALLBACK_LENGTH = 58_000, 500
 _REMEMBERED_UPLOADS = 4096
 _REFUSALS = (400, 401, 403, 404, 413)
 _FORBIDDEN = Refused("HTTP 403 M_FORBIDDEN", retryable=False)
@@ -39,6 +42,8 @@ _NO_REDACTION = Refused(
     retryable=False,
 )
 
+_Answer = dict[str, Any] | Refused | Uncertain
+
 
 class MatrixSettings(ChannelSettings):
     url: BaseUrl
@@ -56,7 +61,7 @@ class MatrixChannel:
     max_posters: ClassVar[int] = 1
     prepares_offline: ClassVar[bool] = False
     can_look_up: ClassVar[bool] = True
-    can_update: ClassVar[bool] = False
+    can_update: ClassVar[bool] = True
     retracts_on_doubt: ClassVar[bool] = False
 
     def __init__(self, settings: MatrixSettings, timeout_seconds: float):
@@ -82,7 +87,10 @@ class MatrixChannel:
         # A moderator's message would be accepted there, and read by nobody.
         if self._was_upgraded(label, deadline):
             return _ROOM_REPLACED
-        text = messages.with_link(announcement.text or announcement.alt_text, announcement.post_url)
+        poster = announcement.files[0].poster if announcement.files else None
+        text = captions.plain(announcement, 1 if poster else 0, _fits)
+        if text is None:
+            return captions.LINK_TOO_LONG
         content: dict[str, Any] = {
             "msgtype": "m.text",
             "body": text,
@@ -90,7 +98,7 @@ class MatrixChannel:
             "m.mentions": {},
             "waybill.announcement": {"post_id": str(announcement.post_id), "key": key},
         }
-        if poster := announcement.files and announcement.files[0].poster:
+        if poster:
             uri = self._upload(key, poster.jpeg, deadline)
             if isinstance(uri, Refused):
                 return uri
@@ -98,8 +106,7 @@ class MatrixChannel:
                 "msgtype": "m.image",
                 "url": uri,
                 "info": _image_info(poster.jpeg),
-                # The body is shown as a caption only if it differs from the file name.
-                "filename": "poster.jpeg" if text == "poster.jpg" else "poster.jpg",
+                **_file_name(text),
             }
         return Envelope(label, messages.encode(content))
 
@@ -111,53 +118,119 @@ class MatrixChannel:
         _, _, device = label.sender.partition(" ")
         return bool(device) and label.sender == self._who_am_i(self._endpoint.deadline())
 
-    def look_up(self, label: Label, since: datetime) -> Delivered | Uncertain:
-        user, _, _ = label.sender.partition(" ")
-        oldest_ms = (since - messages.CLOCK_SKEW).timestamp() * 1000
-        query = {
-            "dir": "b",
-            "limit": str(PAGE_SIZE),
-            "filter": json.dumps({"senders": [user], "types": ["m.room.message"]}),
-        }
-        deadline = self._endpoint.deadline()
-        for _page in range(MAX_PAGES):
-            path = f"{_room_path(label, 'messages')}?{urlencode(query)}"
-            page = self._call("GET", path, deadline=deadline)
-            if not isinstance(page, dict):
-                return Uncertain(f"look-up failed: {page.detail}")
-            events = messages.objects(page.get("chunk"))
-            for event in events:
-                if event.get("sender") == user and _carries(event, label.key):
-                    return _receipt(event)
-            times = (messages.integer(event.get("origin_server_ts")) for event in events)
-            end = page.get("end")
-            if not isinstance(end, str) or any(time and time < oldest_ms for time in times):
-                return Uncertain("not found in the room's history")
-            query["from"] = end.encode(errors="replace").decode()
-        return Uncertain(f"not found in the newest {MAX_PAGES} pages of the room's history")
+    def look_up(self, label: Label, since: datetime) -> Outcome:
+        for event in self._own_messages(label, since.timestamp(), self._endpoint.deadline()):
+            if not isinstance(event, dict):
+                return messages.failed_look_up(event)
+            if _carries(event, label.key):
+                return _receipt(event)
+        return Uncertain("not found in the room's history")
 
     def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
-        return Refused("this channel cannot edit a message", retryable=False)
+        if not message_id:
+            return messages.NO_ID_TO_UPDATE
+        deadline = self._endpoint.deadline()
+        sender = self._who_am_i(deadline)
+        if isinstance(sender, Refused):
+            return sender
+        # An edit replaces all of the content, so the picture has to be named again.
+        event = self._call("GET", _room_path(label, "event", message_id), deadline=deadline)
+        if not isinstance(event, dict):
+            return event
+        content = event.get("content")
+        if not isinstance(content, dict) or not content or not _carries(event, label.key):
+            return messages.GONE
+        if event.get("sender") != sender.partition(" ")[0]:
+            # The homeserver would take the edit, and clients would ignore it.
+            return Refused("only the account that sent a message can edit it", retryable=False)
+        text = captions.plain(message, 1 if "url" in content else 0, _fits)
+        if text is None:
+            return captions.LINK_TOO_LONG
+        content = content | {"body": text} | (_file_name(text) if "url" in content else {})
+        edit = {
+            # For clients that know no edits.
+            "msgtype": "m.text",
+            "body": "* " + captions.shorten(text, lambda shown: len(shown) <= _MAX_FALLBACK_LENGTH),
+            "m.mentions": {},
+            "m.new_content": content,
+            "m.relates_to": {"rel_type": "m.replace", "event_id": message_id},
+        }
+        # Clients show the latest edit, so a repeat must be a new event to outrank a straggler.
+        transaction = "edit_" + messages.digest(label.key, message.revision, message.serial)
+        path = _room_path(label, "send", "m.room.message", transaction)
+        outcome = self._put_event(path, messages.encode(edit), deadline)
+        return Delivered(message_id) if isinstance(outcome, Delivered) else outcome
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         if not message_id:
             return messages.NO_MESSAGE_ID
-        path = _room_path(label, "redact", message_id, messages.retraction_key(label, message_id))
         deadline = self._endpoint.deadline()
-        outcome = self._put_event(path, b"{}", deadline)
-        if outcome == _FORBIDDEN:
-            return self._judge_forbidden_redaction(label, message_id, deadline)
-        return outcome
+        event_ids = self._events_to_redact(label, message_id, deadline)
+        if not isinstance(event_ids, list):
+            return event_ids
+        for event_id in event_ids:
+            path = _room_path(label, "redact", event_id, messages.retraction_key(label, event_id))
+            outcome = self._put_event(path, b"{}", deadline)
+            if outcome == _FORBIDDEN:
+                upgraded = self._was_upgraded(label, deadline)
+                return _NO_REDACTION_AFTER_UPGRADE if upgraded else _NO_REDACTION
+            if not isinstance(outcome, Delivered):
+                return outcome
+        return Delivered(message_id)
 
-    def _judge_forbidden_redaction(self, label: Label, message_id: str, deadline: float) -> Outcome:
-        """Only the room's moderators can get past its power levels, and one may have done so."""
+    def _events_to_redact(
+        self, label: Label, message_id: str, deadline: float
+    ) -> list[str] | Refused | Uncertain:
+        """The edits, which hold the caption too, oldest first; then the message.
+
+        The message is last because Synapse does not list the edits of a redacted one. Those have
+        to be searched for in the history.
+        """
         event = self._call("GET", _room_path(label, "event", message_id), deadline=deadline)
-        match event:
-            case {"unsigned": {"redacted_because": dict()}}:
-                return Delivered(message_id)
-            case Refused(retryable=True) | Uncertain():
-                return event
-        return _NO_REDACTION_AFTER_UPGRADE if self._was_upgraded(label, deadline) else _NO_REDACTION
+        if not isinstance(event, dict):
+            return [message_id] if messages.is_final(event) else event
+        match event.get("unsigned"):
+            case {"redacted_because": dict(redaction)}:
+                # Our own redaction came after those of all the edits that there were by then.
+                start = redaction if redaction.get("sender") == _user(label) else event
+                since = (messages.integer(start.get("origin_server_ts")) or 0) / 1000
+                candidates, event_ids = self._own_messages(label, since, deadline), []
+            case _:
+                path = _room_path(label, "relations", message_id, "m.replace", version="v1")
+                candidates, event_ids = self._pages(path, {}, "next_batch", deadline), [message_id]
+        for candidate in candidates:
+            if not isinstance(candidate, dict):
+                return event_ids if event_ids and messages.is_final(candidate) else candidate
+            if candidate.get("sender") == _user(label) and _replaces(candidate, message_id):
+                event_ids.insert(0, messages.clean_id(candidate.get("event_id")))
+        return event_ids
+
+    def _own_messages(self, label: Label, since: float, deadline: float) -> Iterator[_Answer]:
+        """The sender's messages, newest first, back to a Unix time."""
+        oldest_ms = (since - messages.CLOCK_SKEW.total_seconds()) * 1000
+        query = {"filter": json.dumps({"senders": [_user(label)], "types": ["m.room.message"]})}
+        for event in self._pages(_room_path(label, "messages"), query, "end", deadline):
+            if not isinstance(event, dict) or event.get("sender") == _user(label):
+                yield event
+            time = messages.integer(event.get("origin_server_ts")) if isinstance(event, dict) else 0
+            if time and time < oldest_ms:
+                return
+
+    def _pages(
+        self, path: str, query: dict[str, str], cursor: str, deadline: float
+    ) -> Iterator[_Answer]:
+        """Events, newest first. If there were more to read, the last item says why not."""
+        query = query | {"dir": "b", "limit": str(PAGE_SIZE)}
+        for _page in range(MAX_PAGES):
+            page = self._call("GET", f"{path}?{urlencode(query)}", deadline=deadline)
+            if not isinstance(page, dict):
+                yield page
+                return
+            yield from messages.objects(page.get("chunk"))
+            if not isinstance(position := page.get(cursor), str):
+                return
+            query["from"] = position.encode(errors="replace").decode()
+        yield Uncertain(f"gave up after the newest {MAX_PAGES} pages of the room's history")
 
     def _was_upgraded(self, label: Label, deadline: float) -> bool:
         """False also if the homeserver does not say."""
@@ -199,7 +272,7 @@ class MatrixChannel:
         body: bytes | None = None,
         deadline: float | None = None,
         content_type: str = "application/json",
-    ) -> dict[str, Any] | Refused | Uncertain:
+    ) -> _Answer:
         headers = {"Authorization": self._authorization, "Content-Type": content_type}
         reply = self._endpoint.request(method, path, headers, body, deadline)
         if not isinstance(reply, Reply):
@@ -207,9 +280,22 @@ class MatrixChannel:
         return reply.json if reply.status == 200 else _failure(reply)
 
 
-def _room_path(label: Label, *segments: str) -> str:
+def _user(label: Label) -> str:
+    return label.sender.partition(" ")[0]
+
+
+def _fits(text: str) -> bool:
+    return len(messages.encode({"body": text})) <= _MAX_TEXT_BYTES
+
+
+def _file_name(text: str) -> dict[str, str]:
+    # The body is shown as a caption only if it differs from the file name.
+    return {"filename": "poster.jpeg" if text == "poster.jpg" else "poster.jpg"}
+
+
+def _room_path(label: Label, *segments: str, version: str = "v3") -> str:
     quoted = (quote(segment, safe="") for segment in (label.destination, *segments))
-    return "/_matrix/client/v3/rooms/" + "/".join(quoted)
+    return f"/_matrix/client/{version}/rooms/" + "/".join(quoted)
 
 
 def _receipt(event: dict[str, Any]) -> Delivered | Uncertain:
@@ -234,7 +320,7 @@ def _failure(reply: Reply) -> Refused | Uncertain:
     return Uncertain(detail)
 
 
-def _before_sending(step: str, reply: dict[str, Any] | Refused | Uncertain) -> Refused:
+def _before_sending(step: str, reply: _Answer) -> Refused:
     """However a preparatory call ended, the room has seen nothing."""
     if isinstance(reply, Refused):
         return Refused(
@@ -254,6 +340,14 @@ def _carries(event: dict[str, Any], key: str) -> bool:
         # A redaction empties the content, but the sending device still sees its transaction id.
         case {"unsigned": {"transaction_id": found}}:
             return bool(found == key)
+        case _:
+            return False
+
+
+def _replaces(event: dict[str, Any], message_id: str) -> bool:
+    match event:
+        case {"content": {"m.relates_to": {"rel_type": "m.replace", "event_id": target}}}:
+            return bool(target == message_id)
         case _:
             return False
 

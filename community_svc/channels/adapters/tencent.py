@@ -7,14 +7,13 @@ import re
 import secrets
 import time
 import zlib
-from bisect import bisect_right
 from datetime import datetime
 from typing import Any, ClassVar
 from urllib.parse import urlencode
 
 from pydantic import Field
 
-from community_svc.channels import messages
+from community_svc.channels import captions, messages
 from community_svc.channels.adapters import tencent_codes
 from community_svc.channels.contract import Channel, Message
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Name, Positive, Token
@@ -26,6 +25,7 @@ MAX_BODY_BYTES = 12_000
 PAGE_SIZE = 20
 MAX_PAGES = 250
 _USER_SIG_SECONDS = 3600
+_GROUPS = "group_open_http_svc"
 # Values of a history entry's `IsPlaceMsg`. 1 is a message that was deleted or has expired.
 _SHOWN, _RECALLED = 0, 2
 
@@ -51,7 +51,7 @@ class TencentChannel:
     max_posters: ClassVar[int] = 0
     prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = True
-    can_update: ClassVar[bool] = False
+    can_update: ClassVar[bool] = True
     retracts_on_doubt: ClassVar[bool] = False
 
     def __init__(self, settings: TencentSettings, timeout_seconds: float):
@@ -64,33 +64,18 @@ class TencentChannel:
 
     def prepare(self, announcement: Message) -> Envelope | Refused:
         label = messages.label_for(announcement, key=str(announcement.serial), sender=self._sender)
-        caption = announcement.text or announcement.alt_text
-
-        def render(length: int) -> bytes:
-            shown = caption if length >= len(caption) else caption[:length] + "…"
-            text = messages.with_link(shown, announcement.post_url)
-            return messages.encode(
-                {
-                    "GroupId": announcement.destination,
-                    "Random": announcement.serial,
-                    # Always named, so that a resend has the same sender under any identifier.
-                    "From_Account": self._account,
-                    "MsgBody": [{"MsgType": "TIMTextElem", "MsgContent": {"Text": text}}],
-                    "CloudCustomData": _marker(label),
-                }
-            )
-
-        body = render(len(caption))
-        if len(body) > MAX_BODY_BYTES:
-            lengths = range(len(caption))
-            fitting = bisect_right(lengths, MAX_BODY_BYTES, key=lambda length: len(render(length)))
-            if not fitting:
-                return Refused("the message exceeds 12 KB without its caption", retryable=False)
-            body = render(fitting - 1)
-        return Envelope(label, body)
+        request = {
+            "GroupId": announcement.destination,
+            "Random": announcement.serial,
+            # Always named, so that a resend has the same sender under any identifier.
+            "From_Account": self._account,
+            "CloudCustomData": _marker(label),
+        }
+        body = _with_text(request, announcement)
+        return body if isinstance(body, Refused) else Envelope(label, body)
 
     def send(self, envelope: Envelope) -> Outcome:
-        reply = self._call("send_group_msg", envelope.body)
+        reply = self._call(f"{_GROUPS}/send_group_msg", envelope.body)
         if not isinstance(reply, dict):
             return reply
         if reply.get("MsgDropReason"):
@@ -101,14 +86,14 @@ class TencentChannel:
     def can_deduplicate(self, label: Label) -> bool:
         return label.sender == self._sender
 
-    def look_up(self, label: Label, since: datetime) -> Delivered | Uncertain:
+    def look_up(self, label: Label, since: datetime) -> Outcome:
         oldest = (since - messages.CLOCK_SKEW).timestamp()
         deadline = self._endpoint.deadline()
         newest_sequence = None
         for _page in range(MAX_PAGES):
             page = self._history(label, newest_sequence, deadline)
             if not isinstance(page, list):
-                return Uncertain(f"look-up failed: {page.detail}")
+                return messages.failed_look_up(page)
             # A placeholder for a deleted message may have no time.
             recent = [
                 message
@@ -125,26 +110,44 @@ class TencentChannel:
         return Uncertain(f"not found in the newest {MAX_PAGES} pages of the group's history")
 
     def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
-        return Refused("this channel cannot edit a message", retryable=False)
+        sequence = self._sequence_in(label, message_id) if message_id else messages.NO_ID_TO_UPDATE
+        if isinstance(sequence, Refused):
+            return sequence
+        body = _with_text({"GroupId": label.destination, "MsgSeq": sequence}, message)
+        if isinstance(body, Refused):
+            return body
+        # An administrator can rewrite anyone's message, and a person may have typed this number.
+        deadline = self._endpoint.deadline()
+        page = self._history(label, sequence, deadline)
+        if not isinstance(page, list):
+            return page
+        entry = next((entry for entry in page if _sequence(entry) == sequence), {})
+        if entry.get("IsPlaceMsg") != _SHOWN or not _is_labelled(entry, label):
+            return messages.GONE
+        reply = self._call("openim/modify_group_msg", body, deadline)
+        return Delivered(str(sequence)) if isinstance(reply, dict) else reply
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
-        if not message_id:
-            return messages.NO_MESSAGE_ID
+        sequence = self._sequence_in(label, message_id) if message_id else messages.NO_MESSAGE_ID
+        if isinstance(sequence, Refused):
+            return sequence
+        deadline = self._endpoint.deadline()
+        request = {"GroupId": label.destination, "MsgSeqList": [{"MsgSeq": sequence}]}
+        reply = self._post(f"{_GROUPS}/group_msg_recall", messages.encode(request), deadline)
+        if not isinstance(reply, dict):
+            return reply
+        code = _recall_code(reply, sequence)
+        if code == 0:
+            return Delivered(str(sequence))
+        return self._judge_failed_recall(label, sequence, code, deadline)
+
+    def _sequence_in(self, label: Label, message_id: str) -> int | Refused:
         if not re.fullmatch(r"[0-9]{1,19}", message_id):
             return Refused("the message id is not a MsgSeq", retryable=False)
         if label.sender.partition(" ")[0] != str(self._settings.sdk_app_id):
             # Here the same group id and number would be someone else's message.
             return Refused("the message was sent under another sdk_app_id", retryable=False)
-        sequence = int(message_id)
-        deadline = self._endpoint.deadline()
-        request = {"GroupId": label.destination, "MsgSeqList": [{"MsgSeq": sequence}]}
-        reply = self._post("group_msg_recall", messages.encode(request), deadline)
-        if not isinstance(reply, dict):
-            return reply
-        code = _recall_code(reply, sequence)
-        if code == 0:
-            return Delivered(message_id)
-        return self._judge_failed_recall(label, sequence, code, deadline)
+        return int(message_id)
 
     def _judge_failed_recall(
         self, label: Label, sequence: int, code: int | None, deadline: float
@@ -169,7 +172,7 @@ class TencentChannel:
         request = {"GroupId": label.destination, "ReqMsgNumber": PAGE_SIZE, "WithRecalledMsg": 1}
         if newest_sequence is not None:
             request["ReqMsgSeq"] = newest_sequence
-        reply = self._call("group_msg_get_simple", messages.encode(request), deadline)
+        reply = self._call(f"{_GROUPS}/group_msg_get_simple", messages.encode(request), deadline)
         if not isinstance(reply, dict):
             return reply
         return list(filter(_sequence, messages.objects(reply.get("RspMsgList"))))
@@ -195,7 +198,7 @@ class TencentChannel:
             "random": secrets.randbits(32),
             "contenttype": "json",
         }
-        path = f"/v4/group_open_http_svc/{command}?{urlencode(query, safe='*')}"
+        path = f"/v4/{command}?{urlencode(query, safe='*')}"
         headers = {"Content-Type": "application/json"}
         reply = self._endpoint.request("POST", path, headers, body, deadline)
         if not isinstance(reply, Reply):
@@ -215,6 +218,17 @@ def user_sig(sdk_app_id: int, secret: str, identifier: str, now: int, life_secon
     signature = base64.b64encode(hmac.digest(secret.encode(), signed.encode(), "sha256")).decode()
     document = json.dumps({"TLS.ver": "2.0", **claims, "TLS.sig": signature})
     return base64.b64encode(zlib.compress(document.encode()), b"*-").decode().replace("=", "_")
+
+
+def _with_text(request: dict[str, Any], message: Message) -> bytes | Refused:
+    def render(text: str) -> bytes:
+        element = {"MsgType": "TIMTextElem", "MsgContent": {"Text": text}}
+        return messages.encode(request | {"MsgBody": [element]})
+
+    text = captions.plain(message, 0, lambda text: len(render(text)) <= MAX_BODY_BYTES, mark="…")
+    if text is None:
+        return Refused("the message exceeds 12 KB without its caption", retryable=False)
+    return render(text)
 
 
 def _recall_code(reply: dict[str, Any], sequence: int) -> int | None:

@@ -19,6 +19,8 @@ _PERMANENT = frozenset(
     | {70002, 70003, 70005, 70009, 70013, 70014, 70016, 70020, 70050, 70051, 70107, 70402, 70403}
     # The message's content or size
     | {80001, 80002, 80004, 80005, 93000}
+    # An edit's form, or the right to make it
+    | {20001, 90001, 90002, 90007, 90009, 90010}
 )
 _RECALL_REFUSALS = {
     NO_SUCH_MESSAGE: "no such message in the history, but members may still have it",

@@ -2,7 +2,7 @@
 
 import re
 from datetime import UTC, datetime
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from pydantic import SecretStr, field_validator
 from standardwebhooks import Webhook
@@ -39,7 +39,7 @@ class WebhookChannel:
     max_posters: ClassVar[int] = 0
     prepares_offline: ClassVar[bool] = True
     can_look_up: ClassVar[bool] = False
-    can_update: ClassVar[bool] = False
+    can_update: ClassVar[bool] = True
     retracts_on_doubt: ClassVar[bool] = True
 
     def __init__(self, settings: WebhookSettings, timeout_seconds: float):
@@ -52,15 +52,7 @@ class WebhookChannel:
     def prepare(self, announcement: Message) -> Envelope | Refused:
         key = messages.announcement_key(announcement)
         label = messages.label_for(announcement, key=key, sender=self._sender)
-        body = _event(
-            "post.announced",
-            announcement.create_time,
-            label,
-            author_id=announcement.author_id,
-            text=announcement.text,
-            alt_text=announcement.alt_text,
-            post_url=announcement.post_url,
-        )
+        body = _event("post.announced", announcement.create_time, label, **_content(announcement))
         return Envelope(label, body)
 
     def send(self, envelope: Envelope) -> Outcome:
@@ -73,7 +65,15 @@ class WebhookChannel:
         return Uncertain("a webhook has no history to search")
 
     def update(self, label: Label, message_id: str | None, message: Message) -> Outcome:
-        return Refused("this channel cannot edit a message", retryable=False)
+        body = _event(
+            "post.updated",
+            datetime.now(UTC),
+            label,
+            announcement_id=label.key,
+            message_id=message_id,
+            **_content(message),
+        )
+        return self._post("update_" + messages.digest(label.key, message.revision), body)
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         body = _event(
@@ -113,7 +113,27 @@ def _base64_digits(secret: SecretStr) -> str:
     return secret.get_secret_value().removeprefix("whsec_").rstrip("=")
 
 
-def _event(kind: str, time: datetime, label: Label, **data: str | None) -> bytes:
+def _content(message: Message) -> dict[str, Any]:
+    return {
+        "author_id": message.author_id,
+        "text": message.text,
+        "alt_text": message.alt_text,
+        "post_url": message.post_url,
+        "revision": message.revision,
+        "attachments": [
+            {
+                "kind": file.kind,
+                "alt_text": file.alt_text,
+                "size_bytes": file.size_bytes,
+                "width": file.width,
+                "height": file.height,
+            }
+            for file in message.files
+        ],
+    }
+
+
+def _event(kind: str, time: datetime, label: Label, **data: object) -> bytes:
     subject = {
         "post_id": str(label.post_id),
         "community_id": label.community_id,

@@ -124,6 +124,15 @@ def test_the_page_shows_markup_as_text(inbox):
     assert "<script>" not in page
 
 
+def test_the_page_shows_files_and_the_revision(inbox):
+    announce(inbox, revision=7, attachments=[{"kind": "video", "alt_text": "A <heron>"}, None])
+
+    page = urllib3.request("GET", inbox.url).data.decode()
+
+    assert "<td>video: A &lt;heron&gt;</td>" in page
+    assert "<td>7</td>" in page
+
+
 def test_a_refusal_keeps_nothing_and_holds_for_one_destination_so_many_times(inbox):
     destination = "!room/1:chat #é"
     inbox.set_fault(destination, "refuse", status=429, retry_after=7, times=2)

@@ -5,7 +5,7 @@ from html import escape
 from waybill.devstack.inbox.record import Message
 
 _SHOWN = 200
-_HEADINGS = ("Received", "Destination", "Event", "Author", "Text", "Post")
+_HEADINGS = ("Received", "Destination", "Event", "Author", "Text", "Files", "Post", "Revision")
 _PAGE = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -39,7 +39,16 @@ def _columns(message: Message) -> tuple[object, ...]:
         message["type"],
         data.get("author_id"),
         data.get("text"),
+        _files(data.get("attachments")),
         data.get("post_id"),
+        data.get("revision"),
+    )
+
+
+def _files(attachments: object) -> str:
+    files = attachments if isinstance(attachments, list) else []
+    return "\n".join(
+        f"{file.get('kind')}: {file.get('alt_text')}" for file in files if isinstance(file, dict)
     )
 
 

@@ -41,7 +41,11 @@ def webhook_system(request):
     def visible():
         retracted = {event.data["announcement_id"] for event in receiver.retractions()}
         shown = [e for e in receiver.announcements() if e.webhook_id not in retracted]
-        return [(event.message_id, event.data["text"]) for event in shown]
+        return [(event.message_id, newest(event).data["text"]) for event in shown]
+
+    def newest(event):
+        versions = [event, *receiver.updates(announcement_id=event.webhook_id)]
+        return max(versions, key=lambda version: version.data["revision"])
 
     return ChatSystem(
         receiver.url, "lobby", receiver.toml, visible, {"secret": "whsec_d3Jvbmc="}, Refuse(429)
@@ -56,7 +60,7 @@ def matrix_system(request):
         synapse.url,
         room,
         lambda name, **keys: synapse.toml(name, bot, **keys),
-        lambda: [(e["event_id"], e["content"]["body"]) for e in synapse.messages(room, bot)],
+        lambda: [(id_, content["body"]) for id_, content in synapse.shown(room, bot).items()],
         {"access_token": "syt_wrong"},
         Refuse(429, {"errcode": "M_LIMIT_EXCEEDED"}),
     )
@@ -160,6 +164,52 @@ def test_a_new_revision_is_not_taken_for_a_duplicate(system, channel, post):
     for revision in (first, replace(first, revision=2, serial=first.serial + 1, text="Edited")):
         channel.send(channel.prepare(revision))
     assert [text for _, text in system.visible()] == ["A heron at dawn", "Edited"]
+
+
+def test_a_posts_second_announcement_in_a_room_is_not_taken_for_a_duplicate(system, channel, post):
+    first = post()
+    for each in (first, replace(first, position=1, serial=first.serial + 1)):
+        channel.send(channel.prepare(each))
+    assert len(system.visible()) == 2
+
+
+@pytest.mark.parametrize("count", [0, 1, 3, 10])
+def test_a_post_is_one_message_however_many_files_it_has(system, channel, post, count):
+    message = post(files=post().files * count)
+    outcome = channel.send(channel.prepare(message))
+    [(message_id, text)] = system.visible()
+    assert outcome == Delivered(message_id)
+    assert text.startswith("A heron at dawn")
+
+
+def test_an_update_changes_only_that_message_and_may_be_repeated(system, channel, post):
+    kept, edited = post(post_url=""), post(post_url="")
+    kept_id = channel.send(channel.prepare(kept)).message_id
+    envelope = channel.prepare(edited)
+    edited_id = channel.send(envelope).message_id
+    for serial in (101, 102):
+        edit = replace(edited, revision=2, serial=serial, text="An egret, @all")
+        assert isinstance(channel.update(envelope.label, edited_id, edit), Delivered)
+        assert system.visible() == [(kept_id, "A heron at dawn"), (edited_id, "An egret, @all")]
+
+
+def test_an_update_that_straggles_in_is_undone_by_repeating_the_newest(system, channel, post):
+    first = post(post_url="")
+    envelope = channel.prepare(first)
+    message_id = channel.send(envelope).message_id
+    for serial, revision in enumerate([3, 2, 3], start=100):
+        edit = replace(first, revision=revision, serial=serial, text=f"Revision {revision}")
+        channel.update(envelope.label, message_id, edit)
+    assert system.visible() == [(message_id, "Revision 3")]
+
+
+def test_an_update_does_not_bring_a_retracted_message_back(system, channel, post):
+    first = post()
+    envelope = channel.prepare(first)
+    message_id = channel.send(envelope).message_id
+    channel.retract(envelope.label, message_id)
+    channel.update(envelope.label, message_id, replace(first, revision=2, text="Back"))
+    assert system.visible() == []
 
 
 def test_simultaneous_sends_each_get_their_own_receipt(system, channel, post):
@@ -281,6 +331,7 @@ def test_no_reply_makes_a_call_raise_or_report_the_receivers_words(
             channel.prepare(post()),
             channel.send(envelope),
             look_up(channel, envelope),
+            channel.update(envelope.label, "1", post()),
             channel.retract(envelope.label, "1"),
         ]
         for detail in (o.detail for o in outcomes if isinstance(o, Refused | Uncertain)):

@@ -1,4 +1,6 @@
 import io
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -7,7 +9,7 @@ from PIL import Image
 from community_svc.channels import Poster
 from community_svc.channels.adapters import matrix
 from community_svc.domain.outcomes import Delivered, Refused, Uncertain
-from tests.support.fault_proxy import BadGateway, FaultProxy, HangUp, Refuse, any_request
+from tests.support.fault_proxy import BadGateway, FaultProxy, HangUp, Hold, Refuse, any_request
 from tests.support.synapse import UNLIMITED, Synapse
 
 
@@ -224,3 +226,79 @@ def test_a_transaction_id_outlives_a_killed_homeserver(
     synapse.start()
     assert adapter_from(synapse.toml("room", bot)).send(envelope) == receipt
     assert len(synapse.messages(room, bot)) == 1
+
+
+def test_the_first_poster_is_shown_and_the_other_files_are_counted(
+    synapse, channel, post, room, bot
+):
+    channel.send(channel.prepare(post(files=post().files * 3)))
+    [content] = synapse.shown(room, bot).values()
+    assert content["body"] == "A heron at dawn\n+2 more files\nhttps://example.com/posts/1"
+
+
+@pytest.fixture
+def sent(channel, post):
+    """A message's label and id, and a function that edits it."""
+    first = post()
+    envelope = channel.prepare(first)
+    message_id = channel.send(envelope).message_id
+
+    def edit(text, by=channel):
+        message = replace(first, revision=2, text=text, serial=post().serial)
+        return by.update(envelope.label, message_id, message)
+
+    return envelope.label, message_id, edit
+
+
+def test_an_edit_keeps_the_poster_and_pings_nobody(synapse, channel, sent, room, member):
+    label, message_id, edit = sent
+    before = synapse.shown(room, member)[message_id]
+    edit(f"@room {member.user_id}")
+    body = f"@room {member.user_id}\nhttps://example.com/posts/1"
+    assert synapse.shown(room, member) == {message_id: before | {"body": body}}
+    assert [event["content"]["m.mentions"] for event in synapse.messages(room, member)] == [{}] * 2
+    assert channel.look_up(label, datetime.now(UTC)) == Delivered(message_id)
+
+
+@pytest.mark.parametrize("character", ["🪶", "\x01"])
+def test_an_edit_too_long_for_an_event_is_cut(synapse, sent, room, bot, character):
+    _, message_id, edit = sent
+    assert edit(character * 20_000) == Delivered(message_id)
+    body = synapse.shown(room, bot)[message_id]["body"]
+    assert body.lstrip(character) == "… [shortened]\nhttps://example.com/posts/1"
+
+
+def test_another_account_does_not_pretend_to_edit(synapse, channel_as, sent, room, member):
+    *_, edit = sent
+    assert "only the account" in edit("Mine", by=channel_as(member)).detail
+    assert len(synapse.messages(room, member)) == 1
+
+
+@pytest.mark.parametrize("moderated", [False, True], ids=["still up", "redacted by a moderator"])
+def test_a_retraction_leaves_no_edit(
+    synapse, channel, sent, room, bot, member, moderated, monkeypatch
+):
+    monkeypatch.setattr(matrix, "PAGE_SIZE", 2)
+    label, message_id, edit = sent
+    for number in range(3):
+        edit(f"Edit {number}")
+    if moderated:
+        synapse.set_power_level(room, bot, 50, of=member)
+        synapse.redact(room, member, message_id)
+    assert channel.retract(label, message_id) == Delivered(message_id)
+    assert synapse.messages(room, member) == []
+
+
+def test_an_edit_that_lands_after_the_retraction_goes_with_the_next(
+    synapse, proxy, channel, sent, room, member
+):
+    label, message_id, edit = sent
+    hold = proxy.inject(Hold(), when=lambda request: "/edit_" in request.target)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(edit, "Late")
+        hold.wait_until_reached()
+        channel.retract(label, message_id)
+        hold.release()
+    assert len(synapse.messages(room, member)) == 1
+    assert channel.retract(label, message_id) == Delivered(message_id)
+    assert synapse.messages(room, member) == []

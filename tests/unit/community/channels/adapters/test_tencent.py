@@ -274,3 +274,16 @@ def test_a_message_sent_in_another_application_is_not_recalled_by_its_number_in_
 def test_a_message_id_that_is_no_sequence_number_is_refused(tencent, channel, envelope, typed):
     assert channel.retract(envelope.label, typed).retryable is False
     assert tencent.requests == []
+
+
+def test_several_files_are_counted(tencent, channel, announcement, group):
+    channel.send(channel.prepare(announcement(group, files=announcement(group).files * 3)))
+    assert tencent.messages(group)[0].text.splitlines()[1] == "3 files"
+
+
+def test_an_update_never_rewrites_a_members_message(
+    tencent, channel, announcement, envelope, group
+):
+    tencent.say(group, "a member's own")
+    assert channel.update(envelope.label, "1", announcement(group)).retryable is False
+    assert tencent.messages(group)[0].text == "a member's own"

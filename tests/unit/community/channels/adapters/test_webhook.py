@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import datetime
+from uuid import UUID
 
 import pytest
 
@@ -30,7 +31,43 @@ def test_the_event_has_the_documented_fields(receiver, channel, announcement):
         "text": "A heron at dawn",
         "alt_text": "A grey heron in shallow water",
         "post_url": "https://example.com/posts/1",
+        "revision": 1,
+        "attachments": [
+            {
+                "kind": "photo",
+                "alt_text": "A grey heron in shallow water",
+                "size_bytes": 900,
+                "width": 40,
+                "height": 30,
+            }
+        ],
     }
+
+
+def test_an_update_names_its_announcement_and_has_one_id_for_each_revision(
+    receiver, channel, announcement
+):
+    post = announcement("lobby", files=())
+    envelope = channel.prepare(post)
+    message_id = channel.send(envelope).message_id
+    for serial, revision in enumerate([2, 2, 3]):
+        edit = replace(post, revision=revision, serial=serial, text="An egret")
+        channel.update(envelope.label, message_id, edit)
+    [announced] = receiver.announcements()
+    assert (announced.data["alt_text"], announced.data["attachments"]) == ("", [])
+    changes = {
+        "announcement_id": announced.webhook_id,
+        "message_id": message_id,
+        "text": "An egret",
+    }
+    assert [event.data for event in receiver.updates()] == [
+        announced.data | changes | {"revision": revision} for revision in (2, 3)
+    ]
+
+
+def test_the_first_announcement_has_the_id_that_receivers_already_store(channel, announcement):
+    post = announcement("lobby", post_id=UUID(int=1))
+    assert channel.prepare(post).label.key == "msg_484100e0dd29278ee82745a093429b2a"
 
 
 def test_the_id_follows_post_revision_and_destination_alone(channel, announcement):

@@ -4,16 +4,18 @@ import re
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 from pathlib import Path
 
 import psycopg
 import pytest
 from minio import Minio
 
+from approval_svc.domain.recipes import RECIPE_VERSION
 from tests.support import make_media
 from tests.support.calls import APPROVAL, new_id
 from tests.support.deployment import WAIT, Deployment, upload
-from tests.support.stack import clean_environment, running_stack
+from tests.support.stack import running_stack
 from tests.support.waiting import eventually
 from waybill.devstack.inbox import Inbox
 from waybill.v1 import community_post_pb2 as posts_pb
@@ -39,18 +41,17 @@ class Operator:
         self.stack, self.inbox = stack, Inbox(stack.inbox)
         self.member = deployment.tenant("acme").actor("member", "operator")
 
-    def follow(self, section, **variables):
-        stack = self.stack
-        path = f"{Path(stack.grpcurl).parent}:{Path(sys.executable).parent}:/usr/bin:/bin"
-        addresses = {"COMMUNITY": stack.community, "APPROVAL": stack.approval}
+    def follow(self, section, **answers):
+        """Paste a section, with no variable set beforehand, and answer its questions in order."""
         shell = subprocess.run(
-            ["bash", "-e", "-c", SECTIONS["Set up"] + SECTIONS[section]],
-            cwd=stack.data_dir.parent,
-            env=clean_environment(PATH=path, **addresses, **variables),
+            ["bash", "-eu", "-c", SECTIONS["Set up"] + SECTIONS[section]],
+            cwd=self.stack.data_dir.parent,
+            env={"PATH": "/usr/bin:/bin"},
+            input="".join(f"{answer}\n" for answer in answers.values()),
             capture_output=True,
             text=True,
         )
-        assert (shell.returncode, shell.stderr) == (0, "")
+        assert (shell.returncode, shell.stderr) == (0, "".join(f"{name}? " for name in answers))
         return shell.stdout
 
     def post(self, fault=None):
@@ -75,7 +76,9 @@ class Operator:
 
 @pytest.fixture(scope="module")
 def operator(tmp_path_factory):
-    with running_stack(data_dir=tmp_path_factory.mktemp("checkout") / ".waybill") as stack:
+    checkout = tmp_path_factory.mktemp("checkout")
+    (checkout / ".venv").symlink_to(sys.prefix)
+    with running_stack(data_dir=checkout / ".waybill") as stack:
         endpoints = (stack.community, stack.approval, stack.inbox, stack.jwt_secret)
         with closing(Deployment(*endpoints)) as deployment:
             yield Operator(stack, deployment)
@@ -129,6 +132,25 @@ def test_failed_announcements_are_retried_singly_and_in_bulk(operator):
     }
 
 
+def test_a_second_round_resends_the_post_that_got_a_429_in_the_first_and_no_other(operator):
+    earlier = operator.post("hang_up")
+    outage = {"CHANNEL": "inbox", "START": datetime.now(UTC).isoformat()}
+    lucky, limited = (operator.post("error") for _ in range(2))
+    operator.inbox.set_fault(limited.community_id, "refuse", status=429, retry_after=1, times=1)
+
+    output = operator.follow("Resend unknown deliveries after an outage", **outage)
+    assert output.count('"unknown_count": "2"') == 2
+    assert operator.read(lucky).announcement.state == posts_pb.DELIVERY_STATE_SENT
+    assert operator.read(limited).announcement.state == posts_pb.DELIVERY_STATE_UNKNOWN
+
+    output = operator.follow("Resend unknown deliveries after an outage", **outage)
+    assert output.count('"unknown_count": "1"') == 2
+    assert operator.read(limited).announcement.state == posts_pb.DELIVERY_STATE_SENT
+    # The inbox records what it answers with an error, so one resend makes two.
+    received = [len(operator.inbox.messages(post_id=p.post_id)) for p in (earlier, lucky, limited)]
+    assert received == [1, 2, 2]
+
+
 def test_a_reported_post_is_hidden_and_its_failed_retraction_retried(operator):
     post = operator.post()
     operator.member.ReportPost(post_id=post.post_id, reason="Off topic")
@@ -144,10 +166,9 @@ def test_a_reported_post_is_hidden_and_its_failed_retraction_retried(operator):
 
 def test_deletions_appear_in_the_audit_trails(operator):
     post = operator.post()
-    ids = {"POST": post.post_id, "MEDIA": post.media_id}
-    assert "CONTENT_STATE_DELETED" in operator.follow("Delete a post", **ids, VERSION=1)
-    assert "purge_time" in operator.follow("Delete media", **ids, VERSION=3)
-    trails = operator.follow("Read an audit trail", **ids)
+    assert "CONTENT_STATE_DELETED" in operator.follow("Delete a post", POST=post.post_id, VERSION=1)
+    assert "purge_time" in operator.follow("Delete media", MEDIA=post.media_id, VERSION=3)
+    trails = operator.follow("Read an audit trail", POST=post.post_id, MEDIA=post.media_id)
     for kind in ("POST", "MEDIA"):
         assert re.search(rf'{kind}_EVENT_TYPE_DELETED"[^}}]*"actor_id": "operator-1"', trails)
 
@@ -159,8 +180,8 @@ def test_a_job_that_gave_up_is_listed_and_runs_again(operator):
         (job_id,) = conn.execute(
             "INSERT INTO procrastinate_jobs (queue_name, task_name, status, args)"
             " VALUES ('previews', 'preview', 'failed', jsonb_build_object("
-            "   'tenant_id', 'acme', 'media_id', %s::text, 'variant', '1')) RETURNING id",
-            [media.media_id],
+            "   'tenant_id', 'acme', 'media_id', %s::text, 'variant', %s::text)) RETURNING id",
+            [media.media_id, RECIPE_VERSION],
         ).fetchone()
     retrieve = operator.member.RetrieveMedia
     assert retrieve(media_id=media.media_id).playback_state == media_pb.PLAYBACK_STATE_FAILED
@@ -178,7 +199,7 @@ def test_reconcile_reports_a_lost_poster_and_repairs_it_when_asked(operator):
         return [entry.object_name for entry in found if media.media_id in entry.object_name]
 
     store.remove_object("waybill-approval", *posters())
-    assert "FINDING_KIND_POSTER_MISSING" in operator.follow("Reconcile")
+    assert "FINDING_KIND_POSTER_MISSING" in operator.follow("Reconcile", REPAIR="false")
     assert not posters()
     assert '"repaired": true' in operator.follow("Reconcile", REPAIR="true")
     eventually(posters)

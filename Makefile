@@ -2,8 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= .
 SEED ?= 1
+WORKERS ?= logical
+# A file's tests stay together and in order, so that its fixtures start once.
+PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
 
-.PHONY: install demo dev test drill bench lint format protos check-protos lock
+.PHONY: install demo dev test test-slow test-all drill bench lint format protos check-protos lock
 .PHONY: check-compose check-alerts check-wheel check-versions
 
 install: .venv/installed
@@ -20,7 +23,12 @@ dev: install
 	$(BIN)/waybill dev
 
 test: install
-	$(BIN)/pytest
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: install
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: test test-slow check-wheel check-versions
 
 drill: install
 	$(BIN)/python -m tests.drills.chaos --seed $(SEED)

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -8,10 +10,37 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+SLOW_FOLDERS = ("drills", "upgrade")
+
+
+@pytest.hookimpl(tryfirst=True)  # Before -m selects by the marks.
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _folder(item) in SLOW_FOLDERS or _uses_synapse(item):
+            item.add_marker(pytest.mark.slow)
+    # Their stack runs until the session ends, and its polling would slow whatever came after.
+    items.sort(key=lambda item: _folder(item) == "integration")
+
+
+def _folder(item):
+    return item.path.relative_to(Path(__file__).parent).parts[0]
+
+
+def _uses_synapse(item):
+    """As a fixture, as a server of the test's own, or as the conformance suite's `system`."""
+    return (
+        "synapse" in item.fixturenames
+        or "Synapse" in item.function.__code__.co_names
+        or (hasattr(item, "callspec") and item.callspec.params.get("system") == "matrix")
+    )
+
 
 @pytest.fixture(scope="session")
 def servers():
-    """Real Postgres and MinIO. `servers.fresh()` gives an empty database and buckets on them."""
+    """This worker's own Postgres and MinIO. `servers.fresh()` gives an empty database and buckets.
+
+    Workers cannot share a cluster: one's open transaction would hold back another's event feeds.
+    """
     from tests.support.servers import running_servers
 
     with running_servers() as running:

@@ -1,1 +1,1 @@
-"""Background jobs, on Procrastinate. Each carries its tenant, and is safe to run twice."""
+"""Background jobs, in Procrastinate's tables. Each carries its tenant, and is safe to run twice."""

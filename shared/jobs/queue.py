@@ -13,7 +13,7 @@ from shared.db.columns import Timestamp
 from shared.enums import WireEnum
 from shared.process import tracing
 
-# The parts of Procrastinate's tables that we use. Its version is pinned.
+# The parts of Procrastinate's tables that we use. shared/frozen has their definition.
 jobs = sa.table(
     "procrastinate_jobs",
     sa.column("id", sa.BigInteger),

@@ -11,7 +11,8 @@ from psycopg.rows import namedtuple_row
 
 from community_svc import wiring
 from shared.db.connections import Database
-from shared.errors import Outage
+from shared.errors import Contention, Outage
+from shared.jobs.claims import Claims, Failure
 from shared.jobs.queue import Job, JobKind, defer
 from shared.jobs.runner import GiveUp, JobRunner, TryLater
 from shared.process.background import Background
@@ -51,10 +52,10 @@ class Bench:
         self.runs[job.variant] += 1
         self.work[job.variant]()
 
-    def defer(self, name, work=lambda: None):
+    def defer(self, name, work=lambda: None, tenant="acme"):
         self.work[name] = work
         with self.direct.transaction() as conn:
-            defer(conn, self.kind, Job("acme", variant=name))
+            defer(conn, self.kind, Job(tenant, variant=name))
 
     def defer_held(self, name):
         """A job that runs until the event that this returns is set."""
@@ -111,7 +112,7 @@ def test_a_job_exists_only_if_its_transaction_commits(bench):
     assert len(bench.jobs()) == 1
 
 
-def test_a_database_that_is_too_slow_to_take_a_job_is_an_outage(bench):
+def test_a_database_that_is_too_slow_to_take_a_job_is_contention(bench):
     def defer_with_little_time():
         with bench.direct.transaction() as conn:
             conn.exec_driver_sql("SET LOCAL statement_timeout = 100")
@@ -119,7 +120,7 @@ def test_a_database_that_is_too_slow_to_take_a_job_is_an_outage(bench):
 
     with bench.direct.transaction() as blocker:
         blocker.exec_driver_sql("LOCK procrastinate_jobs")
-        with pytest.raises(Outage):
+        with pytest.raises(Contention):
             defer_with_little_time()
 
 
@@ -150,6 +151,70 @@ def test_as_many_jobs_run_at_once_as_the_concurrency_says(bench):
     bench.start_worker(concurrency=together.parties, lease_seconds=60)
     eventually(lambda: together.broken or not bench.jobs())
     assert not together.broken
+
+
+def test_tenants_take_turns_and_each_ones_jobs_start_in_order(bench):
+    bench.start_worker(concurrency=1)
+    release = bench.defer_held("first")
+    for number in range(200):
+        bench.defer(f"acme {number}")
+    for name in ("zenith 0", "zenith 1", "abbey 0"):
+        bench.defer(name, tenant=name.split()[0])
+    release.set()
+    eventually(lambda: not bench.jobs(), timeout=60)
+    turns = ["first", "zenith 0", "abbey 0", "acme 0", "zenith 1"]
+    assert list(bench.runs) == turns + [f"acme {number}" for number in range(1, 200)]
+
+
+def test_a_job_that_is_not_due_or_of_an_unknown_kind_is_left_alone(bench):
+    with bench.direct.transaction() as conn:
+        defer(conn, JobKind("of a later release", bench.kind.queue), Job("acme"))
+    bench.defer("later", raising(TryLater("not yet", seconds=3600)))
+    bench.start_worker()
+    eventually(lambda: bench.jobs("scheduled_at > now() + interval '59 minutes'"))
+    bench.defer("now")
+    eventually(lambda: len(bench.jobs()) == 2)
+    assert bench.runs == {"later": 1, "now": 1}
+    assert sorted(job.attempts for job in bench.jobs("status = 'todo'")) == [0, 1]
+
+
+def test_a_job_whose_claim_was_never_answered_is_run_all_the_same(bench):
+    bench.start_worker()
+    bench.defer_held("long")
+    bench.work["lost"] = lambda: None
+    bench.sql(
+        """INSERT INTO procrastinate_jobs (queue_name, task_name, status, worker_id, args)
+           SELECT queue_name, task_name, status, worker_id, args || '{"variant": "lost"}'
+           FROM procrastinate_jobs WHERE queue_name = %s""",
+        bench.kind.queue,
+    )
+    eventually(lambda: bench.runs["lost"])
+    assert bench.runs["long"] == 1
+
+
+def test_a_failure_reported_after_a_rescue_does_not_undo_the_next_run(bench):
+    late, prompt = (Claims(bench.direct, bench.kind.queue, [bench.kind.name]) for _ in range(2))
+    bench.defer("contested")
+    late.heartbeat()
+    claim = late.take_next()
+    prompt.heartbeat()
+    prompt.rescue([], lease_seconds=0)
+    assert prompt.take_next().id == claim.id
+    late.finish(claim, Failure("too late", 1, retry_seconds=None))
+    assert [(job.status, job.args.get("last_error")) for job in bench.jobs()] == [("doing", None)]
+
+
+def test_a_worker_that_is_stopping_keeps_its_lease_and_starts_nothing(bench):
+    background = bench.start_worker()
+    release = bench.defer_held("long")
+    background.stop(0)
+    [(stopped,)] = bench.sql("SELECT now() + interval '0.5 seconds'")
+    heard = f"SELECT id FROM procrastinate_workers WHERE last_heartbeat > '{stopped}'"
+    eventually(lambda: bench.jobs(f"worker_id IN ({heard})"))
+    bench.defer("next")
+    release.set()
+    background.stop(30)
+    assert [(job.args["variant"], job.status) for job in bench.jobs()] == [("next", "todo")]
 
 
 def test_the_job_of_a_worker_that_is_gone_is_run_by_another(bench):

@@ -43,6 +43,12 @@ def events_about(stack, post):
     return [message["type"] for message in Inbox(stack.inbox).messages(post_id=post.post_id)]
 
 
+def waiting_for(database, pid):
+    """The id of a Postgres process that waits for a lock of `pid`'s, if there is one."""
+    query = "SELECT min(pid) FROM pg_locks WHERE NOT granted AND %s = ANY (pg_blocking_pids(pid))"
+    return database.execute(query, [pid]).fetchone()[0]
+
+
 def hold_a_submit(database, pool, club):
     """Stops a submit after it has read its media's state, until `database` commits."""
     submission = club.submission()
@@ -79,17 +85,27 @@ def test_a_submit_does_not_miss_news_that_overtakes_it(stack, how):
 @pytest.mark.parametrize("how", TAKEN_AWAY)
 def test_news_does_not_miss_a_submit_that_commits_just_before_it(stack, how):
     club = Club(stack.tenant())
+    submission = club.submission()
 
-    # A media's first post holds the media's lock, so here the news has to wait.
     with ThreadPoolExecutor(1) as pool, psycopg.connect(stack.database_url) as database:
-        submit = hold_a_submit(database, pool, club)
+        # An uncommitted row under its operation id stops the submit after it has locked its media.
+        database.execute(
+            "INSERT INTO community.operations VALUES (%s, %s, %s, '', '', '')",
+            [club.tenant.id, club.author.id, submission["operation_id"]],
+        )
+        submit = pool.submit(lambda: club.author.SubmitPost(**submission).post)
+        submitter = eventually(lambda: waiting_for(database, database.info.backend_pid))
         club.take_media_away(club.media, how)
+        eventually(lambda: waiting_for(database, submitter))
+        database.rollback()
 
     post = submit.result()
     assert "VISIBLE" in states(post)
     club.until(post, "BLOCKED", how)
-    eventually(lambda: states(club.read(post)) & {"CANCELLED", "RETRACTED"})
-    assert events_about(stack, post) in ([], ["post.announced", "post.retracted"])
+    # The sender and the news now race, and either may win.
+    shown = {"CANCELLED": [], "RETRACTED": ["post.announced", "post.retracted"]}
+    (end,) = eventually(lambda: states(club.read(post)) & set(shown))
+    assert events_about(stack, post) == shown[end]
     eventually(lambda: not club.operator.ListJobs().jobs)
     eventually(lambda: not copies_of(stack, club))
 

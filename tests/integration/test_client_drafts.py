@@ -87,6 +87,19 @@ def test_a_draft_passes_through_its_states_and_is_announced(client, author, depl
     assert (post.operation_id, post.media_id) == (draft.operation_id, draft.content.media_id)
     assert draft.submit(client).post_id == draft.post.post_id == only_post(author).post_id
     assert len(eventually(lambda: Inbox(deployment.inbox_url).messages(tenant.id))) == 1
+
+
+def test_a_saved_draft_holds_none_of_its_posts_signed_links(client, author):
+    saves = []
+    draft = ready_draft(client, save=saves.append)
+
+    def links():
+        attachment = draft.submit(client).attachment
+        urls = [attachment.poster.url, attachment.playback.url]
+        return all(urls) and urls
+
+    assert all("Signature" in url for url in eventually(links))
+    assert Draft.from_json(saves[-1]).post.post_id == only_post(author).post_id
     assert not any("Signature" in saved for saved in saves)
 
 

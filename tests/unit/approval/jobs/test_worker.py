@@ -4,10 +4,12 @@ import io
 import threading
 from datetime import timedelta
 
+import psycopg
 import pytest
 from prometheus_client import REGISTRY
 
 from approval_svc import wiring
+from approval_svc.bucket.store import MediaStore
 from approval_svc.decoding import Decoder
 from tests.support.approval import PHOTO, approval_settings, delete, open_desk, state_of
 from tests.support.calls import refused
@@ -34,18 +36,27 @@ def live(worked_servers):
         yield desk
 
 
-@pytest.fixture
-def slow_encode(monkeypatch):
-    """Encodes do not start until this is set."""
-    release, real = threading.Event(), Decoder.make_playback
+def held_up(monkeypatch, owner, name):
+    """Calls of a method do not start until the yielded event is set."""
+    release, real = threading.Event(), getattr(owner, name)
 
-    def make_playback(*arguments):
+    def later(*arguments):
         release.wait()
         return real(*arguments)
 
-    monkeypatch.setattr(Decoder, "make_playback", make_playback)
+    monkeypatch.setattr(owner, name, later)
     yield release
     release.set()
+
+
+@pytest.fixture
+def slow_encode(monkeypatch):
+    yield from held_up(monkeypatch, Decoder, "make_playback")
+
+
+@pytest.fixture
+def slow_purge(monkeypatch):
+    yield from held_up(monkeypatch, MediaStore, "erase")
 
 
 def retrieve(desk, media, wait=WAIT):
@@ -129,8 +140,9 @@ def test_the_worker_cleans_up_an_abandoned_upload(live):
     assert state_of(live.get(media)) == "FAILED"
 
 
-def test_prometheus_has_every_figure_of_the_queue(live):
+def test_prometheus_counts_uploads_previews_and_refusals(live):
     counters = [
+        ("media_awaiting_review", {}),
         ("time_to_metadata_seconds_count", {}),
         ("preview_requests_total", {"result": "miss"}),
         ("preview_requests_total", {"result": "hit"}),
@@ -145,6 +157,25 @@ def test_prometheus_has_every_figure_of_the_queue(live):
         live.reviewer.StartReview(media_id=media.media_id, expected_version=1)
 
     assert [metric(name, **labels) for name, labels in counters] == [n + 1 for n in before]
-    assert metric("media_awaiting_review") >= 1
-    assert metric("feed_lag_seconds") >= 0
-    assert metric("deletion_lag_seconds") >= 0
+
+
+def test_prometheus_shows_the_feed_lagging_while_a_transaction_holds_it_back(live):
+    with psycopg.connect(live.servers.database_url) as other:
+        other.execute("SELECT pg_current_xact_id()")
+        send_file(live.member, PHOTO)
+        assert metric("feed_lag_seconds") > 0
+    eventually(lambda: metric("feed_lag_seconds") == 0)
+
+
+def test_prometheus_shows_an_overdue_purge_until_it_is_done(live, slow_purge):
+    def figures():
+        return metric("media_awaiting_purge"), metric("deletion_lag_seconds")
+
+    media = delete(live.member, upload(live.member, PHOTO)).media
+    live.let_pass("purge_time", media)
+    waiting, lag = figures()
+    assert waiting == 1
+    assert lag >= 60
+
+    slow_purge.set()
+    eventually(lambda: figures() == (0, 0))

@@ -20,6 +20,7 @@ from approval_svc.custody.retention import Retention
 from approval_svc.db.counters import Counters
 from approval_svc.db.media_rows import MediaRecords
 from approval_svc.db.tables import SCHEMA, media_events
+from approval_svc.jobs.catch_up import CatchUp
 from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
 from approval_svc.library import stats
 from approval_svc.library.renditions import Renditions
@@ -112,6 +113,9 @@ def work(settings: Settings) -> Iterator[None]:
         background.repeat("discard uploads", parts.retention.discard_uploads, settings.poll_seconds)
         background.repeat("purge", parts.retention.purge, settings.poll_seconds)
         background.repeat("reconcile", parts.reconciler.run_once, settings.poll_seconds)
+        catch_up = CatchUp(parts.db, settings, jobs.reinspect)
+        background.repeat("reindex", catch_up.rebuild_search_terms, settings.poll_seconds)
+        background.repeat("reinspect", catch_up.reinspect_one, settings.poll_seconds)
         yield
 
 

@@ -27,9 +27,11 @@ def media(row: MediaRow, caller: Caller, links: Links) -> pb.Media:
         return pb.Media(**as_fields(row, *_IDENTITY, *_TIMES, *_DELETION, *reviewer))
     review = _REVIEW if knows_review else ()
     for_people = () if caller.has(Role.SERVICE) else (*_WORKFLOW, *_TEXTS, *review)
+    inspected = row.state in INSPECTED
     return pb.Media(
         **as_fields(row, *_IDENTITY, *_TIMES, *_INSPECTION, *for_people),
-        poster=links.poster(caller, row).to_proto() if row.state in INSPECTED else None,
+        poster=links.poster(caller, row).to_proto() if inspected else None,
+        trimmed=bool(row.trimmed) if inspected and not row.awaits_reinspection else None,
     )
 
 

@@ -92,6 +92,10 @@ class MediaStore(Bucket):
         for recipe in range(1, max(RECIPE_VERSION, row.preview_recipe or 0) + 1):
             self.erase(preview_key(row, recipe))
 
+    def remove_outdated_previews(self, row: MediaRow) -> None:
+        for recipe in range(1, RECIPE_VERSION):
+            self.remove(preview_key(row, recipe))
+
     def keys(self, prefix: str, after: str) -> Iterator[str]:
         for entry in self.client.list_objects(self.name, prefix, True, after or None):
             yield str(entry.object_name)

@@ -30,7 +30,7 @@ from approval_svc.bucket.store import (
 )
 from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
 from approval_svc.db.previews import forget_preview
-from approval_svc.db.tables import media, reconcile_progress
+from approval_svc.db.tables import HAS_OLD_TERMS, media, reconcile_progress
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import INSPECTED, MediaState
 from approval_svc.jobs.media_jobs import INSPECT
@@ -214,7 +214,11 @@ class Reconciler:
     def _has_wrong_terms(self, row: MediaRow, repair: bool) -> bool:
         terms = sa.cast(search_terms.of_media(row._asdict()), TSVECTOR)
         wrong = sa.and_(
-            this(row), media.c.version == row.version, media.c.search_terms.is_distinct_from(terms)
+            this(row),
+            media.c.version == row.version,
+            media.c.search_terms.is_distinct_from(terms),
+            # Those are no fault, and workers rebuild them.
+            sa.text(f"({HAS_OLD_TERMS}) IS NOT TRUE"),
         )
         mend = sa.update(media).where(wrong).values(search_terms=terms).returning(media.c.media_id)
         with self._db.connect() as conn:

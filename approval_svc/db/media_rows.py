@@ -7,7 +7,7 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from approval_svc.db.tables import media, media_events
+from approval_svc.db.tables import MAY_BE_TRIMMED, media, media_events
 from approval_svc.domain.states import (
     FailureReason,
     MediaEventType,
@@ -26,7 +26,11 @@ from shared.rpc.identity import Caller, Role
 
 # COLUMNS of one media. Its `now` is the database's time, by which every expiry is judged.
 MediaRow: TypeAlias = Row
-COLUMNS = (*(c for c in media.c if c is not media.c.search_terms), sa.func.now().label("now"))
+COLUMNS = (
+    *(c for c in media.c if c is not media.c.search_terms),
+    sa.func.now().label("now"),
+    sa.literal_column(f"({MAY_BE_TRIMMED})", sa.Boolean).label("awaits_reinspection"),
+)
 
 SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)
 # The actor of the service's own work.

@@ -5,6 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import ARRAY, TSVECTOR
 
+from approval_svc.domain import search_terms
 from approval_svc.domain.states import (
     FailureReason,
     MediaEventType,
@@ -31,6 +32,12 @@ def _index(name: str, *columns: str, where: str, **options: Any) -> sa.Index:
 _LIVE = "state <> 'DELETED'"
 _REVIEWABLE = "state IN ('READY', 'IN_REVIEW')"
 _UNPURGED = "state = 'DELETED' AND NOT purged"
+# What an earlier release wrote, and workers have yet to bring up to date.
+HAS_OLD_TERMS = f"state = 'APPROVED' AND NOT search_terms @@ '{search_terms.CURRENT}'::tsquery"
+MAY_BE_TRIMMED = (
+    "trimmed IS NULL AND state IN ('READY', 'IN_REVIEW', 'APPROVED', 'REJECTED')"
+    " AND (kind = 'VIDEO' OR content_type = 'image/avif')"
+)
 
 media = sa.Table(
     "media",
@@ -68,6 +75,9 @@ media = sa.Table(
     sa.Column("height", sa.Integer),
     sa.Column("duration", sa.Interval),
     required("suggested_tags", ARRAY(sa.Text), "{}"),
+    # Null if an earlier release inspected it. Where that matters, a worker finds out at this time.
+    sa.Column("trimmed", sa.Boolean),
+    time_now("reinspect_time"),
     # The cached playback rendition.
     sa.Column("preview_recipe", sa.Integer),
     sa.Column("preview_extension", sa.Text),
@@ -151,6 +161,8 @@ media = sa.Table(
     _index("to_discard", "update_time", where="state <> 'UPLOADING' AND upload_id IS NOT NULL"),
     _index("to_purge", "purge_time", where=_UNPURGED),
     _index("to_purge_by_tenant", "tenant_id", "purge_time", where=_UNPURGED),
+    _index("to_reindex", "media_id", where=HAS_OLD_TERMS),
+    _index("to_reinspect", "reinspect_time", where=MAY_BE_TRIMMED),
 )
 
 media_events = events.event_table(

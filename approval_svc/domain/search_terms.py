@@ -1,9 +1,11 @@
 """Turns a media's texts into a tsvector, and a query into a tsquery.
 
 Postgres only stores and compares these terms, so results do not depend on its locale. A term holds
-letters, digits, marks and symbols, never a quote or a backslash: no text can become syntax.
+letters, digits, marks, symbols and dots, never a quote or a backslash: no text can become syntax.
 
-After a change here, `Reconcile` with `repair` brings existing media up to date.
+A word is stored, and sought, as it is written and in its other spellings. Only ever add spellings:
+then each release finds the rows that another wrote. After a change, add a new `CURRENT` and index
+the rows that lack it, and workers rebuild them.
 """
 
 import hashlib
@@ -12,7 +14,12 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
+
+T = TypeVar("T")
+
+# A term of every row that this release has written. An earlier release's write drops it.
+CURRENT = "#2"
 
 # The starts of words are terms of their own, since the index can skip through a common term's
 # entries but must read all those of a prefix. Longer starts are rare enough to match as prefixes.
@@ -31,6 +38,33 @@ _UNSPACED = re.compile(
     r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u9fff"
     r"\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003ffff]"
 )
+# What Arabic, Persian, Urdu and Kurdish keyboards and spellers put for the same letter.
+_ARABIC_LETTERS = {
+    "\u0627": "\u0671\u0672\u0673",  # alef
+    "\u0643": "\u06a9\u06aa",  # kaf
+    "\u0647": "\u0629\u06be\u06c1\u06c3\u06d5",  # heh
+    "\u064a": "\u0649\u06cc\u06cd\u06d0\u06d2",  # yeh
+}
+_USUAL_FORMS = str.maketrans(
+    {variant: usual for usual, variants in _ARABIC_LETTERS.items() for variant in variants}
+    | dict.fromkeys("`\u02b9\u02bb\u02bc\u02bd\u02be\u02bf\u05f3\u2018\u2019\u201b\u2032", "'")
+    | dict.fromkeys("\u00b7\u058a\u05be\u05f4\u2010\u2012\u2013\u2212", "-")
+    | {"\u066b": "."}
+)
+# Stretching, the dagger alef, and the signs of recitation.
+_ARABIC_ORNAMENTS = re.compile(r"[\u0610-\u061a\u0640\u0670\u06d6-\u06ed]")
+# Joiners, soft hyphens and marks of direction.
+_INVISIBLE = re.compile(r"[\u00ad\u061c\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]")
+_DOT_IN_INITIALS = re.compile(r"(?<=\b[^\W\d])\.(?=[^\W\d]\b)")
+_DOT_OUTSIDE_NUMBER = re.compile(r"(?<!\d)\.|\.(?!\d)")
+_V_OF_VERSION = re.compile(r"(?<![^\W_])v(?=\d+\.\d)")
+
+
+class Query(NamedTuple):
+    # A tsquery, or empty for everything.
+    must_match: str
+    # A media's score is the sum of its ranks by these tsqueries.
+    rankings: list[str]
 
 
 def of_media(row: Mapping[str, Any]) -> str:
@@ -43,36 +77,92 @@ def of_media(row: Mapping[str, Any]) -> str:
     }
     positions: defaultdict[str, set[str]] = defaultdict(set)
     for number, (weight, texts) in enumerate(fields.items()):
-        for term, is_whole in _terms(" ".join(texts)):
+        spellings = (each for word in " ".join(texts).split() for each in _stored_spellings(word))
+        for term, is_whole in _terms(" ".join(spellings)):
             positions[term].add(f"{2 * number + 1}{weight}")
             if is_whole:
                 positions[term].add(f"{2 * number + 2}{weight}")
     words = (f"'{term}':{','.join(sorted(places))}" for term, places in positions.items())
-    return " ".join([*words, *of_filters(row["tags"], row["collection"])])
+    labels = (term for terms in _labels(row["tags"], row["collection"]) for term in terms)
+    return " ".join([*words, *labels, CURRENT])
 
 
-def of_query(text: str) -> list[str]:
-    """The tsquery operands that must all match."""
-    operands = []
-    for run, unspaced in _runs(text):
+def of_query(text: str, tags: Iterable[str], collection: str) -> Query | None:
+    """None if the text is all punctuation, which nothing matches."""
+    words = [ways for word in text.split() if (ways := _ways_to_match(word))]
+    if text.strip() and not words:
+        return None
+    needed = [[" & ".join(way) for way in ways] for ways in words] + _labels(tags, collection)
+    any_term = " | ".join(term for ways in words for way in ways for term in way)
+    # Counting these again puts "Tshirt" above "The shirt" in a search for t-shirt.
+    joined = " | ".join(term for ways in words for term in min(reversed(ways), key=len))
+    return Query(
+        must_match=" & ".join(f"({' | '.join(choices)})" for choices in needed),
+        rankings=[ranking for ranking in _distinct([any_term, joined]) if ranking],
+    )
+
+
+def _ways_to_match(word: str) -> list[tuple[str, ...]]:
+    """For each spelling, the tsquery operands that must all match."""
+    return _distinct(way for each in _spellings(word) if (way := tuple(_operands(each))))
+
+
+def _operands(spelling: str) -> Iterator[str]:
+    for run, unspaced in _runs(spelling):
         if unspaced:
-            operands += [f"'{term}'" for term in _pairs(run) or [run]]
+            yield from (f"'{term}'" for term in _pairs(run) or [run])
         else:
-            operands.append(f"'{run}'" if len(run) <= _LONGEST_START else f"'{run}':*")
-    return list(dict.fromkeys(operands))
+            yield f"'{run}'" if len(run) <= _LONGEST_START else f"'{run}':*"
 
 
-def of_filters(tags: Iterable[str], collection: str) -> list[str]:
-    """Terms that no word can equal, so that one index answers the whole search."""
-    labels = [f"tag {_fold(tag)}" for tag in tags]
+def _labels(tags: Iterable[str], collection: str) -> list[list[str]]:
+    """For each, terms that no word can equal, so that one index answers the whole search."""
+    labels = [[f"tag {_fold(tag)}", f"tag {_INVISIBLE.sub('', _usual(tag))}"] for tag in tags]
     if collection:
-        labels.append(f"collection {collection}")
-    return [f"'#{hashlib.sha256(label.encode()).hexdigest()[:16]}'" for label in labels]
+        labels.append([f"collection {collection}"])
+    return [
+        [f"'#{hashlib.sha256(label.encode()).hexdigest()[:16]}'" for label in _distinct(spellings)]
+        for spellings in labels
+    ]
 
 
-def _terms(text: str) -> Iterator[tuple[str, bool]]:
+def _spellings(word: str) -> list[str]:
+    """From the one that all punctuation splits to the one that the least does."""
+    usual = _usual(word)
+    parts = _hyphenated_parts(usual)
+    apart, together = " ".join(parts), "".join(parts)
+    split = [each.replace(".", " ") for each in (_fold(word), usual)]
+    return _distinct([*split, apart, together, _V_OF_VERSION.sub("", apart)])
+
+
+def _stored_spellings(word: str) -> list[str]:
+    """Also those of a compound inside a longer one, as in "usb-wi-fi-stick" or "l'o'clock"."""
+    parts = _hyphenated_parts(_usual(word).replace("'", "-"))
+    inner = ["".join(parts[n : n + size]) for size in (2, 3) for n in range(len(parts) - size + 1)]
+    spellings = [*_spellings(word), *inner]
+    return _distinct([*spellings, *(each.replace(".", " ") for each in spellings)])
+
+
+def _hyphenated_parts(usual: str) -> list[str]:
+    """With no apostrophes, and no dots but those of numbers."""
+    text = _DOT_IN_INITIALS.sub("-", _INVISIBLE.sub("", usual)).replace("'", "")
+    return _DOT_OUTSIDE_NUMBER.sub(" ", text).split("-")
+
+
+def _usual(text: str) -> str:
+    """Folded, with one form of each letter, digit, apostrophe and hyphen."""
+    # Folding would turn an acute accent that stands for an apostrophe into a space.
+    letters = _ARABIC_ORNAMENTS.sub("", _fold(text.replace("\u00b4", "'"))).translate(_USUAL_FORMS)
+    return re.sub(r"\d", lambda digit: str(int(digit[0])), letters)
+
+
+def _distinct(items: Iterable[T]) -> list[T]:
+    return list(dict.fromkeys(items))
+
+
+def _terms(spelling: str) -> Iterator[tuple[str, bool]]:
     """Each term, and whether it is a whole word."""
-    for run, unspaced in _runs(text):
+    for run, unspaced in _runs(spelling):
         if unspaced:
             yield from ((term, term == run) for term in [*run, *_pairs(run)])
         else:
@@ -80,9 +170,9 @@ def _terms(text: str) -> Iterator[tuple[str, bool]]:
             yield run, True
 
 
-def _runs(text: str) -> Iterator[tuple[str, bool]]:
+def _runs(spelling: str) -> Iterator[tuple[str, bool]]:
     """Each word or stretch of unspaced script, and whether it is the latter."""
-    for script, characters in groupby(_fold(text), _script):
+    for script, characters in groupby(spelling, _script):
         run = "".join(characters)
         if script == "spaced":
             yield run[:_LONGEST_WORD], False
@@ -94,7 +184,7 @@ def _runs(text: str) -> Iterator[tuple[str, bool]]:
 
 def _script(character: str) -> str | None:
     category = unicodedata.category(character)
-    if category[0] in "LMN":
+    if category[0] in "LMN" or character == ".":
         return "unspaced" if _UNSPACED.match(character) else "spaced"
     return "symbol" if category == "So" else None
 

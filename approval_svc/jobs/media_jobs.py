@@ -1,11 +1,13 @@
-"""The background work on one media: its inspection and its preview. Both are safe to run twice."""
+"""The background work on one media: its inspections and its preview. All are safe to run twice."""
 
 import io
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 from minio.error import S3Error
@@ -14,6 +16,7 @@ from prometheus_client import Histogram
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore, original_key, poster_key, preview_key
 from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
+from approval_svc.db.previews import NO_PREVIEW
 from approval_svc.db.tables import media
 from approval_svc.decoding import (
     Decoder,
@@ -56,6 +59,17 @@ def has_fresh_preview(row: MediaRow, links: Links) -> bool:
     )
 
 
+def _as_shown(found: Inspection) -> dict[str, Any]:
+    """The columns that depend on what a file hides."""
+    seconds = found.duration_seconds
+    return {
+        "trimmed": found.trimmed,
+        "width": found.width,
+        "height": found.height,
+        "duration": None if seconds is None else timedelta(seconds=seconds),
+    }
+
+
 class MediaJobs:
     def __init__(
         self, records: MediaRecords, store: MediaStore, links: Links, settings: Settings
@@ -64,19 +78,25 @@ class MediaJobs:
         self._store = store
         self._links = links
         self._settings = settings
-        # One each, so that no encode can hold up an inspection.
+        # One each, so that nothing can hold up a new upload's inspection.
         self._inspector = Decoder(settings.decoder_limits(), settings.inspect_concurrency)
+        self._reinspector = Decoder(settings.decoder_limits())
         self._encoder = Decoder(settings.decoder_limits(), settings.preview_concurrency)
 
     def inspect(self, job: Job) -> None:
         """For a media that has passed inspection already, this only makes the poster again."""
         self._unless_deleted(job, self._inspect)
 
+    def reinspect(self, job: Job) -> None:
+        """Find out whether an earlier release showed footage that the file hides, and mend that."""
+        self._unless_deleted(job, self._reinspect)
+
     def make_preview(self, job: Job) -> None:
         self._unless_deleted(job, self._make_preview)
 
     def close(self) -> None:
         self._inspector.close()
+        self._reinspector.close()
         self._encoder.close()
 
     def _unless_deleted(self, job: Job, work: Callable[[MediaRow], None]) -> None:
@@ -101,8 +121,7 @@ class MediaJobs:
             return
         found = self._examine(row)
         if isinstance(found, Inspection):
-            poster = found.poster
-            self._store.put(poster_key(row), io.BytesIO(poster), len(poster), "image/jpeg")
+            self._store_poster(row, found)
         elif row.state in INSPECTED:
             raise GiveUp(found)
         with self._records.db.transaction() as conn:
@@ -112,7 +131,6 @@ class MediaJobs:
             if isinstance(found, FailureReason):
                 self._records.fail(conn, row, found)
                 return
-            seconds = found.duration_seconds
             self._records.record(
                 conn,
                 row,
@@ -121,10 +139,8 @@ class MediaJobs:
                 inspect_time=sa.func.now(),
                 kind=MediaKind[found.kind.upper()],
                 content_type=found.content_type,
-                width=found.width,
-                height=found.height,
-                duration=None if seconds is None else timedelta(seconds=seconds),
                 suggested_tags=found.suggested_tags,
+                **_as_shown(found),
             )
         _TIME_TO_METADATA.observe((row.now - row.complete_time).total_seconds())
 
@@ -132,11 +148,37 @@ class MediaJobs:
         with self._reading(row):
             if row.sha256 and self._store.sha256(original_key(row)) != row.sha256:
                 return FailureReason.CHECKSUM_MISMATCH
-            source = self._source(row, self._settings.inspect_timeout_seconds)
-            try:
-                return self._inspector.inspect(source, row.filename)
-            except Unusable as unusable:
-                return FailureReason[unusable.reason]
+            return self._decode(self._inspector, row)
+
+    def _reinspect(self, row: MediaRow) -> None:
+        with self._reading(row):
+            found = self._decode(self._reinspector, row)
+        if isinstance(found, FailureReason):
+            raise GiveUp(found)
+        if found.trimmed:
+            self._store_poster(row, found)
+            self._store.remove_outdated_previews(row)
+        with self._records.db.transaction() as conn:
+            row = lock(conn, row)
+            if not row.awaits_reinspection:
+                return
+            if not found.trimmed:
+                conn.execute(sa.update(media).where(this(row)).values(trimmed=False))
+                return
+            corrected = _as_shown(found)
+            if row.preview_recipe and row.preview_recipe < RECIPE_VERSION:
+                corrected |= NO_PREVIEW
+            self._records.record(conn, row, MediaEventType.UPDATED, NOBODY, **corrected)
+
+    def _decode(self, decoder: Decoder, row: MediaRow) -> Inspection | FailureReason:
+        source = self._source(row, self._settings.inspect_timeout_seconds)
+        try:
+            return decoder.inspect(source, row.filename)
+        except Unusable as unusable:
+            return FailureReason[unusable.reason]
+
+    def _store_poster(self, row: MediaRow, found: Inspection) -> None:
+        self._store.put(poster_key(row), io.BytesIO(found.poster), len(found.poster), "image/jpeg")
 
     def _make_preview(self, row: MediaRow) -> None:
         if has_fresh_preview(row, self._links):
@@ -154,6 +196,10 @@ class MediaJobs:
             with target.open("rb") as file:
                 key = preview_key(row, RECIPE_VERSION)
                 self._store.put(key, file, target.stat().st_size, made.content_type)
+        if row.preview_recipe and row.preview_recipe < RECIPE_VERSION:
+            # While the row still names it. If the store refuses, its lifecycle rule is left.
+            remove = partial(self._store.remove_outdated_previews, row)
+            self._store.attempt(remove, media_id=row.media_id)
         with self._records.db.connect() as conn:
             conn.execute(
                 sa.update(media)

@@ -41,12 +41,11 @@ def search(
     page: PageRequest,
 ) -> Page[MediaRow]:
     position = page.position(tuple[_Window, tuple[TokenInt, UUID]])
-    words = search_terms.of_query(text)
-    if text.strip() and not words:
+    if (terms := search_terms.of_query(text, tags, collection)) is None:
         return Page([], "")
     found: list[tuple[_Window, MediaRow]] = []
     with db.connect() as conn:
-        query = _Query(conn, tenant_id, words, search_terms.of_filters(tags, collection))
+        query = _Query(conn, tenant_id, terms)
         window, after = position or (query.window_before(_LAST_ID), None)
         while True:
             rows = query.best(window, after, page.size + 1 - len(found))
@@ -62,13 +61,10 @@ def search(
 
 
 class _Query:
-    def __init__(
-        self, conn: sa.Connection, tenant_id: str, words: list[str], filters: list[str]
-    ) -> None:
+    def __init__(self, conn: sa.Connection, tenant_id: str, terms: search_terms.Query) -> None:
         self._conn = conn
         self._approved = (media.c.tenant_id == tenant_id) & in_state(MediaState.APPROVED)
-        self._all_terms = " & ".join(words + filters)
-        self._any_word = " | ".join(words)
+        self._terms = terms
 
     def window_before(self, end: UUID) -> _Window:
         newest = self._newest_before(end)
@@ -111,13 +107,14 @@ class _Query:
         )
 
     def _matches(self, rows: sa.Subquery) -> sa.ColumnElement[bool]:
-        if not self._all_terms:
+        if not self._terms.must_match:
             return sa.true()
-        return rows.c.search_terms.bool_op("@@")(sa.cast(self._all_terms, TSQUERY))
+        return rows.c.search_terms.bool_op("@@")(sa.cast(self._terms.must_match, TSQUERY))
 
     def _score(self, rows: sa.Subquery) -> sa.ColumnElement[int]:
         """A whole number, so that a page token holds it exactly."""
-        if not self._any_word:
-            return sa.cast(0, sa.BigInteger)
-        rank = sa.func.ts_rank(rows.c.search_terms, sa.cast(self._any_word, TSQUERY))
-        return sa.cast(rank * 1_000_000, sa.BigInteger)
+        score: sa.ColumnElement[int] = sa.cast(0, sa.BigInteger)
+        for ranking in self._terms.rankings:
+            rank = sa.func.ts_rank(rows.c.search_terms, sa.cast(ranking, TSQUERY))
+            score += sa.cast(rank * 1_000_000, sa.BigInteger)
+        return score

@@ -29,7 +29,7 @@ INSERT INTO media (
     operation_id, collection, filename, title, tags, "references", size_bytes, sha256, part_bytes,
     upload_expire_time, complete_time, inspect_time, failure_reason, kind, content_type, width,
     height, duration, suggested_tags, reviewer_id, claim_expire_time, review_time, search_terms,
-    deleter_id, delete_time, purge_time)
+    deleter_id, delete_time, purge_time, trimmed)
 SELECT tenant_id, id, state, 5, 5, time, time, 'member-' || member,
        md5(n::text), c.text, f.text, concat_ws(' ', w1.text, w2.text, w3.text, code.text),
        CASE WHEN tag_1 = tag_2 THEN ARRAY[t1.text] ELSE ARRAY[t1.text, t2.text] END,
@@ -50,7 +50,8 @@ SELECT tenant_id, id, state, 5, 5, time, time, 'member-' || member,
        )::tsvector END,
        CASE WHEN state = 'DELETED' THEN 'member-' || member END,
        CASE WHEN state = 'DELETED' THEN time END,
-       CASE WHEN state = 'DELETED' THEN now() + interval '7 days' END
+       CASE WHEN state = 'DELETED' THEN now() + interval '7 days' END,
+       false
 FROM draws
 JOIN vocabulary AS w1 ON (w1.kind, w1.rank) = (script, word_1)
 JOIN vocabulary AS w2 ON (w2.kind, w2.rank) = (script, word_2)

@@ -133,7 +133,7 @@ FINDING_KIND_PREVIEW_MISSING: FindingKind
 FINDING_KIND_ORPHAN_OBJECT: FindingKind
 
 class Media(_message.Message):
-    __slots__ = ("media_id", "state", "version", "kind", "filename", "title", "tags", "suggested_tags", "size_bytes", "content_type", "width", "height", "duration", "tenant_id", "uploader_id", "reviewer_id", "review_note", "failure_reason", "operation_id", "collection", "references", "poster", "create_time", "update_time", "upload_expire_time", "claim_expire_time", "review_time", "delete_time", "purge_time", "deleter_id")
+    __slots__ = ("media_id", "state", "version", "kind", "filename", "title", "tags", "suggested_tags", "size_bytes", "content_type", "width", "height", "duration", "tenant_id", "uploader_id", "reviewer_id", "review_note", "failure_reason", "operation_id", "collection", "references", "poster", "create_time", "update_time", "upload_expire_time", "claim_expire_time", "review_time", "delete_time", "purge_time", "deleter_id", "trimmed")
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -164,6 +164,7 @@ class Media(_message.Message):
     DELETE_TIME_FIELD_NUMBER: _ClassVar[int]
     PURGE_TIME_FIELD_NUMBER: _ClassVar[int]
     DELETER_ID_FIELD_NUMBER: _ClassVar[int]
+    TRIMMED_FIELD_NUMBER: _ClassVar[int]
     media_id: str
     state: MediaState
     version: int
@@ -194,7 +195,8 @@ class Media(_message.Message):
     delete_time: _timestamp_pb2.Timestamp
     purge_time: _timestamp_pb2.Timestamp
     deleter_id: str
-    def __init__(self, media_id: _Optional[str] = ..., state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., filename: _Optional[str] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., suggested_tags: _Optional[_Iterable[str]] = ..., size_bytes: _Optional[int] = ..., content_type: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tenant_id: _Optional[str] = ..., uploader_id: _Optional[str] = ..., reviewer_id: _Optional[str] = ..., review_note: _Optional[str] = ..., failure_reason: _Optional[_Union[FailureReason, str]] = ..., operation_id: _Optional[str] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., upload_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., claim_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., review_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., delete_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., purge_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deleter_id: _Optional[str] = ...) -> None: ...
+    trimmed: bool
+    def __init__(self, media_id: _Optional[str] = ..., state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., filename: _Optional[str] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., suggested_tags: _Optional[_Iterable[str]] = ..., size_bytes: _Optional[int] = ..., content_type: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tenant_id: _Optional[str] = ..., uploader_id: _Optional[str] = ..., reviewer_id: _Optional[str] = ..., review_note: _Optional[str] = ..., failure_reason: _Optional[_Union[FailureReason, str]] = ..., operation_id: _Optional[str] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., upload_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., claim_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., review_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., delete_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., purge_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deleter_id: _Optional[str] = ..., trimmed: _Optional[bool] = ...) -> None: ...
 
 class UploadPart(_message.Message):
     __slots__ = ("part_number", "offset", "size_bytes", "link")

@@ -169,7 +169,7 @@ class MediaApprovalServiceServicer:
 
     def RetrieveMedia(self, request, context):
         """Reads a media with a link to its playback rendition, and starts making that rendition if there
-        is none or it would expire before the link.
+        is none, an earlier release made it, or it would expire before the link.
         Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

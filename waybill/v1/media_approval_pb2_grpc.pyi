@@ -38,7 +38,7 @@ class MediaApprovalServiceStub:
     """
     RetrieveMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.RetrieveMediaRequest, _media_approval_pb2.RetrieveMediaResponse]
     """Reads a media with a link to its playback rendition, and starts making that rendition if there
-    is none or it would expire before the link.
+    is none, an earlier release made it, or it would expire before the link.
     Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
     """
     ListMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ListMediaRequest, _media_approval_pb2.ListMediaResponse]
@@ -154,7 +154,7 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _media_approval_pb2.RetrieveMediaResponse:
         """Reads a media with a link to its playback rendition, and starts making that rendition if there
-        is none or it would expire before the link.
+        is none, an earlier release made it, or it would expire before the link.
         Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
         """
 

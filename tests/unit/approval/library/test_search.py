@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -56,11 +58,64 @@ def test_search_ignores_case_and_accents_and_matches_starts_and_unspaced_text(
         assert titles == ([] if title is None else [TITLES[title]]), query
 
 
+@pytest.mark.parametrize(
+    ("title", "queries", "newer_title"),
+    [
+        ("Wi-Fi router", ["wifi", "wi-fi", "wi fi", "wif", "wifi-router"], "Wind fire"),
+        ("Tshirt", ["t-shirt", "T\u2011Shirt"], "The shirt"),
+        ("usb-wi\u2013fi-stick", ["wifi", "usbwifistick", "wifi stick"], "Wifis stick"),
+        ("Mother-in-law's e-mail", ["motherinlaw", "motherinlaws email", "law"], "Mother"),
+        ("Donau\u00addampfer", ["donaudampfer", "dampfer"], "Donau"),
+        ("Don't stack", ["dont", "don't", "don\u2019t", "don\u00b4t", "don`t"], "Don Tom"),
+        ("Dont stack", ["don't", "don\u02bct"], "Don Tom"),
+        ("L\u2019école d\u2019aujourd\u2019hui", ["ecole", "lecole", "aujourdhui"], "Lecoles"),
+        ("Hawai\u02bbi", ["hawaii", "hawai'i", "hawai\u02bbi"], "Hawaiian"),
+        ("OBrien Smith", ["o'brien-smith"], "Smith"),
+        ("Made in the U.S.A.", ["usa", "u.s.a."], "Usable u s a"),
+        ("Firmware v2.1", ["v2.1", "V2.1.", "2.1", "firmware (v2.1)"], "Firmware v2.3 step 1"),
+        ("Firmware v2.1", ["v2.1", "2.1"], "Firmware v2.10"),
+        ("Firmware v2.1", ["v2.1", "2.1"], "Firmware v2.1.4"),
+        ("Firmware 2.1", ["v2.1", "2.1"], "Firmware 1.2 of 21"),
+        ("app_v10.4.2-beta.apk", ["10.4.2", "v10.4", "v10.4.2-beta"], "app v10.2.4 beta"),
+        ("کیف چرم", ["كيف", "کیف", "كي"], "چرم"),
+        ("كتاب علي", ["کتاب علی", "على"], "قلم"),
+        ("بسته\u200cها", ["بستهها", "بسته\u200cها", "بسته ها"], "بسته"),
+        ("كتابهاي", ["کتاب\u200cهای"], "کتاب"),
+        ("جديــد", ["جديد", "جـديد", "جدید"], "قديم"),
+        ("مدرسة ٱلرحمٰن", ["مدرسه", "الرحمن", "مدرسۃ"], "مدرس"),
+        ("خانۀ أحمد", ["خانه احمد", "خانہ"], "خان"),
+        ("مدل ۱۲۳ نسخه ٢٫٥", ["123", "١٢٣", "2.5"], "مدل ۵ نسخه ۲"),
+    ],
+)
+def test_a_title_is_found_first_by_its_other_spellings(desk, title, queries, newer_title):
+    media = desk.approved(title=title)
+    desk.approved(title=newer_title)
+    assert [query for query in queries if found(desk, query)[:1] != ids([media])] == []
+
+
+def test_a_version_is_not_the_number_without_its_dot(desk):
+    desk.approved(title="Firmware v2.1")
+    assert found(desk, "v21") == found(desk, "21") == []
+
+
+def test_a_tag_matches_from_another_keyboard(desk):
+    media = desk.approved(tags=["کیف\u200cها"])
+    assert found(desk, tags=["كيفها"]) == found(desk, tags=["کیف\u200cها"]) == ids([media])
+
+
+def test_the_most_compounds_that_fit_a_media_are_indexed(desk):
+    letters = itertools.cycle(map(chr, range(0x10428, 0x1044F)))
+    tags = [f"{n:02}" + "".join(f"-{next(letters)}'{n % 10}" for _ in range(15)) for n in range(50)]
+    media = desk.approved(tags=tags)
+    assert found(desk, tags[-1].replace("-", "")) == ids([media])
+
+
 @settings(max_examples=60)
 @given(st.text(st.characters(min_codepoint=1, codec="utf-8"), min_size=1, max_size=64))
 @example("'; DROP TABLE media; --")
 @example("a\\ \\' ＇ ＼ :* <-> \u0301")
 @example("\ufdfa" * 64)
+@example("1.' .2 a.b. -.- \u0640 \u2024 v1.\u200c2")
 def test_any_text_is_safe_and_finds_the_media_that_it_tags(library, text):
     [media] = library.viewer.SearchMedia(query="workshop internationalization").media[:1]
     library.tagger.UpdateMedia(media_id=media.media_id, expected_version=media.version, tags=[text])

@@ -102,6 +102,19 @@ def test_a_deleted_media_leaves_the_review_queue_and_the_job_queue(hasty):
     assert not hasty.reviewer.ClaimNextReview(operation_id="second").HasField("media")
 
 
+def test_the_purge_removes_a_job_that_gave_up_after_the_deletion(hasty):
+    media = hasty.uploaded()
+    set_status = "UPDATE procrastinate_jobs SET status = %s WHERE args ->> 'media_id' = %s"
+    hasty.sql(set_status, "doing", media.media_id)
+    delete(hasty.member, media)
+    hasty.sql(set_status, "failed", media.media_id)
+    assert "job" in hasty.remains(media)
+
+    hasty.sweep()
+
+    assert hasty.remains(media) == []
+
+
 def test_an_interrupted_purge_is_finished_by_the_next(hasty, monkeypatch):
     hasty.sweep()
     media = hasty.inspected(title=MARKER)

@@ -137,8 +137,10 @@ def test_one_call_retries_an_outages_backlog_and_repeating_it_is_harmless(world,
     assert (retry(), world.send(500), retry(), world.send()) == ((0, 0), 450, (0, 0), 0)
 
 
-def test_a_batch_skips_posts_that_are_not_visible(world, unknown):
-    world.moderate(unknown, "HIDE")
+@pytest.mark.parametrize("actions", [["HIDE"], ["HIDE", "RESTORE"]], ids=["hidden", "restored"])
+def test_a_batch_skips_posts_that_have_been_out_of_sight(world, unknown, actions):
+    for action in actions:
+        world.moderate(unknown, action)
     reply = world.operator.BatchRetryAnnouncements(
         end_time=datetime.now(UTC), accept_duplicate_risk=True
     )

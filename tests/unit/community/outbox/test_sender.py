@@ -279,7 +279,7 @@ def test_an_announcement_is_called_late_only_while_it_will_be_tried_again(make_w
 def test_a_poster_is_read_outside_any_transaction(world, monkeypatch):
     post, open_transactions = world.post(), []
     world.sql("UPDATE media_states SET poster_key = 'key' WHERE media_id = :id", id=post.media_id)
-    monkeypatch.setattr(type(world.sender.channel.adapter), "shows_poster", True)
+    monkeypatch.setattr(type(world.sender.channel.adapter), "max_posters", 1)
 
     def read_poster(_key):
         ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"

@@ -67,6 +67,15 @@ def test_another_member_can_neither_edit_nor_delete_nor_read_revisions(world):
     assert content(world.moderator.DeletePost(**target, expected_version=1).post) == "DELETED"
 
 
+def test_an_edit_cannot_take_the_media_of_a_namesake_in_another_tenant(world):
+    post, media_id = world.post(), world.media()
+    world.sql("UPDATE media_states SET tenant_id = 'other' WHERE media_id = :id", id=media_id)
+    # As for media it has never heard of, the service asks the approval service, which is down.
+    with refused("UNAVAILABLE"):
+        world.edit(post, media_id=media_id)
+    assert world.read(post).media_id == post.media_id
+
+
 def test_new_media_retracts_the_message_and_announces_nothing(world, receiver):
     post = sent_post(world)
     assert content(world.edit(post, media_id=world.media())) == "VISIBLE"

@@ -34,8 +34,19 @@ def plain(
 ) -> str | None:
     """All the words as one text that fits; None if even the link does not."""
     footer = lines(more_files(message, posters_shown), message.post_url)
-    caption = shorten(caption_of(message), lambda shown: fits(lines(shown, footer)), mark)
-    text = lines(caption, footer)
+    return above(footer, caption_of(message), fits, mark=mark)
+
+
+def above(
+    footer: str,
+    caption: str,
+    fits: Callable[[str], bool],
+    escape: Callable[[str], str] = str,
+    mark: str = CUT_MARK,
+) -> str | None:
+    """As much of the caption as fits, once escaped, above the whole footer."""
+    shown = shorten(caption, lambda start: fits(lines(escape(start), footer)), mark)
+    text = lines(escape(shown), footer)
     return text if text and fits(text) else None
 
 

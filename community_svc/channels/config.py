@@ -9,14 +9,26 @@ from typing import Any
 import structlog
 from pydantic import SecretStr, ValidationError
 
-from community_svc.channels.adapters import matrix, tencent, webhook
+from community_svc.channels.adapters import (
+    discord,
+    discord_webhook,
+    matrix,
+    slack,
+    telegram,
+    tencent,
+    webhook,
+)
 from community_svc.channels.contract import Channel
 from community_svc.channels.settings import ChannelSettings
 
 log = structlog.get_logger()
 
 KINDS: dict[str, type[ChannelSettings]] = {
+    "discord": discord.DiscordSettings,
+    "discord_webhook": discord_webhook.DiscordWebhookSettings,
     "matrix": matrix.MatrixSettings,
+    "slack": slack.SlackSettings,
+    "telegram": telegram.TelegramSettings,
     "tencent": tencent.TencentSettings,
     "webhook": webhook.WebhookSettings,
 }
@@ -38,6 +50,8 @@ class ConfiguredChannel:
     concurrency: int = 16
     # For each destination, over all workers.
     room_rate_per_second: float | None = None
+    # A key of KINDS.
+    kind: str = ""
 
     def allows(self, tenant_id: str) -> bool:
         return "*" in self.tenants or tenant_id in self.tenants
@@ -82,7 +96,8 @@ def _configure(name: str, table: object, send_timeout_seconds: float) -> Configu
     where = f"channels.{name}"
     if not isinstance(table, dict):
         raise ConfigError(f"{where}: must be a [channels.NAME] table")
-    kind = KINDS.get(str(table.pop("kind", "")))
+    kind_name = str(table.pop("kind", ""))
+    kind = KINDS.get(kind_name)
     if kind is None:
         raise ConfigError(f"{where}.kind: must be one of {', '.join(KINDS)}")
     sources = _fill_from_variables(where, table, kind)
@@ -104,6 +119,7 @@ def _configure(name: str, table: object, send_timeout_seconds: float) -> Configu
         settings.rate_per_second,
         settings.concurrency,
         settings.room_rate_per_second,
+        kind_name,
     )
 
 
@@ -114,16 +130,28 @@ def _fill_from_variables(
     sources: dict[object, str] = {}
     for key, field in kind.model_fields.items():
         source = f"{key}_env"
-        if field.annotation is not SecretStr or source not in table:
+        is_list = field.annotation == list[SecretStr] | None
+        is_secret = is_list or field.annotation in (SecretStr, SecretStr | None)
+        if not is_secret or source not in table:
             continue
         if key in table:
             raise ConfigError(f"{where}.{source}: give either this or {key}, not both")
-        table[key] = os.environ.get(str(table.pop(source)), "").strip()
-        if not table[key]:
-            # The name is not repeated: it may be the secret itself, put under the wrong key.
-            raise ConfigError(f"{where}.{source}: the variable it names is not set, or is empty")
+        named = table.pop(source)
+        if not is_list:
+            table[key] = _variable(named, f"{where}.{source}")
+        elif isinstance(named, list):
+            table[key] = [_variable(name, f"{where}.{source}") for name in named]
+        else:
+            raise ConfigError(f"{where}.{source}: must be a list of names of variables")
         sources[key] = source
     return sources
+
+
+def _variable(name: object, where: str) -> str:
+    if value := os.environ.get(str(name), "").strip():
+        return value
+    # The name is not repeated: it may be the secret itself, put under the wrong key.
+    raise ConfigError(f"{where}: the variable it names is not set, or is empty")
 
 
 def _explain(problem: Any) -> str:

@@ -49,12 +49,22 @@ class Message:
         return self.files[0].alt_text if self.files else ""
 
 
+@dataclass(frozen=True)
+class Check:
+    name: str
+    # None if it cannot be told.
+    ok: bool | None
+    # As safe to store and log as a refusal's.
+    detail: str
+
+
 class Channel(Protocol):
     """Thread-safe. Each call is bounded in time, and reports a fault instead of raising it."""
 
     # How many posters one message can show.
     max_posters: ClassVar[int]
-    # Whether `prepare` and `can_deduplicate` make no network call, and so may run in a transaction.
+    # Whether `prepare` and `can_deduplicate` need no poster and make no network call, and so may
+    # run in a transaction.
     prepares_offline: ClassVar[bool]
     can_look_up: ClassVar[bool]
     can_update: ClassVar[bool]
@@ -81,3 +91,12 @@ class Channel(Protocol):
 
     def retract(self, label: Label, message_id: str | None) -> Outcome:
         """Take the message back. Safe to repeat; Delivered means that it is gone."""
+
+    def check(self, destination: str) -> list[Check]:
+        """Credentials, membership and permissions, without posting. It stops where it must."""
+
+    def probe(self) -> bool | None:
+        """Whether a harmless read is answered, if only by a refusal. None if no read can tell.
+
+        True does not promise that a send would be answered too.
+        """

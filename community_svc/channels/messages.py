@@ -16,6 +16,9 @@ NO_MESSAGE_ID = Refused("cannot retract without the message's id", retryable=Fal
 NO_ID_TO_UPDATE = Refused("cannot update without the message's id", retryable=False)
 GONE = Refused("the message is no longer in the room", retryable=False)
 
+# A reply's JSON object, or why there is none.
+Answer = dict[str, Any] | Refused | Uncertain
+
 
 def digest(*parts: object) -> str:
     """The same for the same parts, and safe in a header or a path."""
@@ -45,6 +48,14 @@ def is_final(outcome: Outcome) -> bool:
     return isinstance(outcome, Refused) and not outcome.retryable
 
 
+def before_sending(step: str, answer: object) -> Refused:
+    """However a preparatory call failed, the room has seen nothing."""
+    if isinstance(answer, Refused):
+        return replace(answer, detail=f"{step}: {answer.detail}")
+    detail = answer.detail if isinstance(answer, Uncertain) else "unreadable reply"
+    return Refused(f"{step}: {detail}", retryable=True, unreachable=True)
+
+
 def failed_look_up(failure: Refused | Uncertain) -> Refused | Uncertain:
     """Only a rate limit is passed on as a refusal, so that the next search waits for it."""
     detail = f"look-up failed: {failure.detail}"
@@ -67,6 +78,11 @@ def clean_id(value: object) -> str:
 def integer(value: object) -> int | None:
     """A JSON number that is whole and of a sane size. `false` is not 0."""
     return value if type(value) is int and abs(value) < 2**64 else None
+
+
+def mapping(value: object) -> dict[str, Any]:
+    """What should be a JSON object; empty if it is not."""
+    return value if isinstance(value, dict) else {}
 
 
 def objects(value: object) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from typing import Annotated
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 from urllib3.exceptions import LocationParseError
 from urllib3.util import parse_url
 
@@ -38,11 +38,16 @@ def _check_token(token: SecretStr) -> SecretStr:
     return token
 
 
+def _refuse_a_window(seconds: object) -> None:
+    raise ValueError("this kind knows no duplicates, so a resend would be a second message")
+
+
 Url = Annotated[SecretStr, AfterValidator(_check_url)]
 BaseUrl = Annotated[Url, AfterValidator(_check_base_url)]
 Token = Annotated[SecretStr, AfterValidator(_check_token)]
 Name = Annotated[str, Field(min_length=1)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+NoWindow = Annotated[None, BeforeValidator(_refuse_a_window)]
 
 
 class ChannelSettings(BaseModel, ABC):

@@ -11,7 +11,7 @@ from collections import deque
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
@@ -37,6 +37,10 @@ class Reply:
     # The body, if it arrived whole and is a JSON object; else empty.
     json: dict[str, Any]
     retry_after_seconds: float | None
+    # The body, if it is a JSON array.
+    array: list[Any] | None = None
+    # Names are in lower case.
+    headers: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
 
 
 class Endpoint:
@@ -77,9 +81,9 @@ class Endpoint:
         try:
             connection = self._take_idle() or self._connect(deadline)
         except _FAULTS as fault:
-            return Refused(f"not sent: {_describe(fault)}", retryable=True)
+            return Refused(f"not sent: {_describe(fault)}", retryable=True, unreachable=True)
         except RuntimeError:
-            return Refused("not sent: no thread to connect on", retryable=True)
+            return Refused("not sent: no thread to connect on", retryable=True, unreachable=True)
 
         target = self._target.rstrip("/") + path if path else self._target
         sock = connection.sock
@@ -97,8 +101,7 @@ class Endpoint:
                 reusable = (
                     content is not None and not response.will_close and response.status >= 200
                 )
-                retry_after = _parse_retry_after(response.getheader("Retry-After"))
-                return Reply(response.status, _json_object(content), retry_after)
+                return _reply(response, content)
         except _FAULTS as fault:
             return Uncertain(f"no reply: {_describe(fault)}")
         finally:
@@ -205,12 +208,17 @@ def _parse_retry_after(header: str | None) -> float | None:
     return None
 
 
-def _json_object(content: bytes | None) -> dict[str, Any]:
-    try:
-        value = json.loads(content) if content else None
-    except (ValueError, RecursionError):
-        return {}
-    return value if isinstance(value, dict) else {}
+def _reply(response: http.client.HTTPResponse, content: bytes | None) -> Reply:
+    value = None
+    with suppress(ValueError, RecursionError):
+        value = json.loads(content or b"")
+    return Reply(
+        response.status,
+        value if isinstance(value, dict) else {},
+        _parse_retry_after(response.getheader("Retry-After")),
+        value if isinstance(value, list) else None,
+        {name.lower(): text for name, text in response.getheaders()},
+    )
 
 
 def _describe(fault: Exception) -> str:

@@ -40,6 +40,8 @@ class Refused:
     # What must wait: by default, every kind of request to this room.
     all_rooms: bool = False
     this_route_only: bool = False
+    # No connection could be made, or a preparatory call got no proper answer.
+    unreachable: bool = False
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ with FaultProxy(synapse.url) as proxy:
 Faults wait in line, and by default only a request that sends a message takes one.
 """
 
+import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,13 +23,17 @@ from tests.support.loopback_http import LoopbackServer, Response
 
 _PATIENCE_SECONDS = 120
 _OWN_HEADERS = {"connection", "content-length", "host", "transfer-encoding"}
+_SENDS = re.compile(
+    r"/send/m\.room\.message/msg_|/send_group_msg\?|/chat\.postMessage$"
+    r"|/channels/\d+/messages$|\?wait=true$|/send(Message|Photo)$"
+)
 
 
 def is_send(request):
     """Whether this request would show a new message, on any kind of channel."""
     if "webhook-id" in request.headers:
         return request.body.startswith(b'{"type":"post.announced"')
-    return "/send/m.room.message/msg_" in request.target or "/send_group_msg?" in request.target
+    return request.method in ("POST", "PUT") and bool(_SENDS.search(request.target))
 
 
 def any_request(request):

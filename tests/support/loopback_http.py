@@ -109,6 +109,8 @@ class _Handler(BaseHTTPRequestHandler):
             content = json.dumps(content).encode()
         fields = {"Content-Type": "application/json", "Content-Length": len(content)}
         head = "".join(f"{key}: {value}\r\n" for key, value in (fields | response.headers).items())
+        if self.command == "HEAD":
+            content = b""
         self.wfile.write(f"HTTP/1.1 {response.status} -\r\n{head}\r\n".encode() + content)
 
-    do_GET = do_POST = do_PUT = _exchange
+    do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = _exchange

@@ -11,14 +11,10 @@ Starting takes several seconds, so share a server and give each test its own use
 """
 
 import base64
-import fcntl
-import hashlib
 import hmac
 import json
-import os
 import secrets
 import subprocess
-import sys
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
@@ -26,6 +22,7 @@ from urllib.parse import quote
 import urllib3
 
 from tests.support.loopback_http import channel_toml, free_port
+from tests.support.tool_cache import python_with
 from tests.support.waiting import eventually
 
 UNLIMITED = {"per_second": 100_000, "burst_count": 100_000}
@@ -43,21 +40,7 @@ class User:
 
 def install():
     """Returns the Python of an environment that has the pinned Synapse."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "waybill"
-    cache.mkdir(parents=True, exist_ok=True)
-    pins = hashlib.sha256(_REQUIREMENTS.read_bytes() + sys.version.encode()).hexdigest()[:12]
-    environment = cache / f"synapse-{pins}"
-    python, finished = environment / "bin" / "python", environment / "installed"
-    with (cache / f"synapse-{pins}.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (finished.exists() and python.exists()):
-            uv = [Path(sys.executable).with_name("uv"), "--quiet"]
-            create = ["venv", "--allow-existing", "--python", sys.executable, environment]
-            fill = ["pip", "sync", "--compile-bytecode", "--python", python, _REQUIREMENTS]
-            subprocess.run([*uv, *create], check=True)
-            subprocess.run([*uv, *fill], check=True)
-            finished.touch()
-    return python
+    return python_with(_REQUIREMENTS, "synapse")
 
 
 def _latest_content(event):
@@ -130,8 +113,8 @@ class Synapse:
         body = {"messages_per_second": per_second, "burst_count": burst_count}
         self._administer(user, "override_ratelimit", body)
 
-    def create_room(self, owner, *members):
-        body = {"preset": "public_chat"}
+    def create_room(self, owner, *members, **options):
+        body = {"preset": "public_chat", **options}
         room = self.call("POST", f"{_CLIENT}/createRoom", owner, body)["room_id"]
         for member in members:
             self.join(room, member)

@@ -127,6 +127,7 @@ class TencentServer(LoopbackServer):
             "/v4/group_open_http_svc/group_msg_get_simple": self._history,
             "/v4/group_open_http_svc/group_msg_recall": self._recall,
             "/v4/openim/modify_group_msg": self._modify,
+            "/v4/group_open_http_svc/get_appid_group_list": self._list_groups,
         }.get(address.path)
         with self.lock:
             self.requests.append(request)
@@ -140,8 +141,9 @@ class TencentServer(LoopbackServer):
                     body = json.loads(request.body.decode())
                 except ValueError:
                     raise _Failure(60003) from None
-                _require(body.get("GroupId") in self._groups, 10010)
-                result = command(self._groups[body["GroupId"]], body)
+                group = self._groups.get(body.get("GroupId"))
+                _require(group or command == self._list_groups, 10010)
+                result = command(group, body)
             except _Failure as failure:
                 # The worst that free text can be: it quotes the credential and cannot be stored.
                 info = f"failed \0\ud800 {request.target}"
@@ -216,6 +218,9 @@ class TencentServer(LoopbackServer):
             "MsgSeq": message.sequence,
             "MsgTimeStamp": int(message.time),
         }
+
+    def _list_groups(self, group, body):
+        return {"GroupIdList": [{"GroupId": id_} for id_ in list(self._groups)[: body["Limit"]]]}
 
     def _modify(self, group, body):
         _require(group.has_history and 1 <= body.get("MsgSeq", 0) <= len(group.messages), 20001)

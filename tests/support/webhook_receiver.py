@@ -33,7 +33,7 @@ class WebhookReceiver(LoopbackServer):
     def __init__(self, *, deduplicate=False, port=0):
         self.secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()
         self.deduplicate = deduplicate
-        # Every request, also those that were refused or were duplicates.
+        # Every POST, also those that were refused or were duplicates.
         self.requests = []
         self.events = []
         self._by_webhook_id = {}
@@ -64,6 +64,8 @@ class WebhookReceiver(LoopbackServer):
         return self._stored("post.retracted", data)
 
     def answer(self, request):
+        if request.method != "POST":
+            return Response(405)
         with self.lock:
             self.requests.append(request)
             try:

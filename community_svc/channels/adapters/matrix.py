@@ -13,8 +13,9 @@ from urllib.parse import quote, urlencode
 from PIL import Image
 from pydantic import Field
 
-from community_svc.channels import captions, messages
-from community_svc.channels.contract import Channel, Message
+from community_svc.channels import captions, checks, messages
+from community_svc.channels.contract import Channel, Check, Message
+from community_svc.channels.messages import Answer
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply, bounded_delay
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -25,8 +26,10 @@ _MAX_EVENT_BYTES = 65_536
 # These leave room in an edit for its other keys and the homeserver's signatures.
 _MAX_TEXT_BYTES, _MAX_FALLBACK_LENGTH = 58_000, 500
 _REMEMBERED_UPLOADS = 4096
+_WHO_AM_I = "/_matrix/client/v3/account/whoami"
 _REFUSALS = (400, 401, 403, 404, 413)
 _FORBIDDEN = Refused("HTTP 403 M_FORBIDDEN", retryable=False)
+_NO_ROOM_ID = Refused("the destination must be a room id, starting with !", retryable=False)
 _ROOM_REPLACED = Refused(
     "the room was upgraded; join the account to the new room and make that the destination",
     retryable=False,
@@ -41,8 +44,6 @@ _NO_REDACTION = Refused(
     "m.room.redaction, or redact the message by hand, and retry",
     retryable=False,
 )
-
-_Answer = dict[str, Any] | Refused | Uncertain
 
 
 class MatrixSettings(ChannelSettings):
@@ -77,7 +78,7 @@ class MatrixChannel:
 
     def prepare(self, announcement: Message) -> Envelope | Refused:
         if not announcement.destination.startswith("!"):
-            return Refused("the destination must be a room id, starting with !", retryable=False)
+            return _NO_ROOM_ID
         deadline = self._endpoint.deadline()
         sender = self._who_am_i(deadline)
         if isinstance(sender, Refused):
@@ -85,7 +86,7 @@ class MatrixChannel:
         key = messages.announcement_key(announcement)
         label = messages.label_for(announcement, key=key, sender=sender)
         # A moderator's message would be accepted there, and read by nobody.
-        if self._was_upgraded(label, deadline):
+        if self._was_upgraded(label.destination, deadline):
             return _ROOM_REPLACED
         poster = announcement.files[0].poster if announcement.files else None
         text = captions.plain(announcement, 1 if poster else 0, _fits)
@@ -111,7 +112,7 @@ class MatrixChannel:
         return Envelope(label, messages.encode(content))
 
     def send(self, envelope: Envelope) -> Outcome:
-        path = _room_path(envelope.label, "send", "m.room.message", envelope.label.key)
+        path = _room_path(envelope.label.destination, "send", "m.room.message", envelope.label.key)
         return self._put_event(path, envelope.body)
 
     def can_deduplicate(self, label: Label) -> bool:
@@ -134,7 +135,9 @@ class MatrixChannel:
         if isinstance(sender, Refused):
             return sender
         # An edit replaces all of the content, so the picture has to be named again.
-        event = self._call("GET", _room_path(label, "event", message_id), deadline=deadline)
+        event = self._call(
+            "GET", _room_path(label.destination, "event", message_id), deadline=deadline
+        )
         if not isinstance(event, dict):
             return event
         content = event.get("content")
@@ -157,7 +160,7 @@ class MatrixChannel:
         }
         # Clients show the latest edit, so a repeat must be a new event to outrank a straggler.
         transaction = "edit_" + messages.digest(label.key, message.revision, message.serial)
-        path = _room_path(label, "send", "m.room.message", transaction)
+        path = _room_path(label.destination, "send", "m.room.message", transaction)
         outcome = self._put_event(path, messages.encode(edit), deadline)
         return Delivered(message_id) if isinstance(outcome, Delivered) else outcome
 
@@ -169,14 +172,62 @@ class MatrixChannel:
         if not isinstance(event_ids, list):
             return event_ids
         for event_id in event_ids:
-            path = _room_path(label, "redact", event_id, messages.retraction_key(label, event_id))
+            path = _room_path(
+                label.destination, "redact", event_id, messages.retraction_key(label, event_id)
+            )
             outcome = self._put_event(path, b"{}", deadline)
             if outcome == _FORBIDDEN:
-                upgraded = self._was_upgraded(label, deadline)
+                upgraded = self._was_upgraded(label.destination, deadline)
                 return _NO_REDACTION_AFTER_UPGRADE if upgraded else _NO_REDACTION
             if not isinstance(outcome, Delivered):
                 return outcome
         return Delivered(message_id)
+
+    def check(self, destination: str) -> list[Check]:
+        deadline = self._endpoint.deadline()
+        account = self._call("GET", _WHO_AM_I, deadline=deadline)
+        credentials = checks.of_credentials(account)
+        if not isinstance(account, dict):
+            return [credentials]
+        user = messages.clean_id(account.get("user_id"))
+        member = self._membership(destination, user, deadline)
+        found = [credentials, checks.of_answer("membership", member, "joined")]
+        if isinstance(member, dict):
+            found.append(self._check_power(destination, user, deadline))
+        return found
+
+    def probe(self) -> bool | None:
+        # Unlike /versions, this is not a page that a proxy serves or caches.
+        return checks.is_up(self._call("GET", _WHO_AM_I))
+
+    def _membership(self, room: str, user: str, deadline: float) -> Answer:
+        if not room.startswith("!"):
+            return _NO_ROOM_ID
+        member = self._state(room, "m.room.member", deadline, user)
+        if not isinstance(member, dict):
+            return member
+        if member.get("membership") != "join":
+            return Refused("the account has not joined the room", retryable=False)
+        return _ROOM_REPLACED if self._was_upgraded(room, deadline) else member
+
+    def _check_power(self, room: str, user: str, deadline: float) -> Check:
+        levels = self._state(room, "m.room.power_levels", deadline)
+        if not isinstance(levels, dict):
+            return Check("permissions", None, levels.detail)
+
+        def level(table: str, key: str) -> int:
+            default = levels.get(f"{table}_default")
+            return messages.integer(messages.mapping(levels.get(table)).get(key, default)) or 0
+
+        # From version 12, a room's id is that of its first event, whose sender may do anything.
+        first = self._call("GET", _room_path(room, "event", "$" + room[1:]), deadline=deadline)
+        is_creator = messages.mapping(first).get("sender") == user
+        return checks.of_permissions(
+            {
+                event: is_creator or level("users", user) >= level("events", event)
+                for event in ("m.room.message", "m.room.redaction")
+            }
+        )
 
     def _events_to_redact(
         self, label: Label, message_id: str, deadline: float
@@ -186,7 +237,9 @@ class MatrixChannel:
         The message is last because Synapse does not list the edits of a redacted one. Those have
         to be searched for in the history.
         """
-        event = self._call("GET", _room_path(label, "event", message_id), deadline=deadline)
+        event = self._call(
+            "GET", _room_path(label.destination, "event", message_id), deadline=deadline
+        )
         if not isinstance(event, dict):
             return [message_id] if messages.is_final(event) else event
         match event.get("unsigned"):
@@ -196,7 +249,9 @@ class MatrixChannel:
                 since = (messages.integer(start.get("origin_server_ts")) or 0) / 1000
                 candidates, event_ids = self._own_messages(label, since, deadline), []
             case _:
-                path = _room_path(label, "relations", message_id, "m.replace", version="v1")
+                path = _room_path(
+                    label.destination, "relations", message_id, "m.replace", version="v1"
+                )
                 candidates, event_ids = self._pages(path, {}, "next_batch", deadline), [message_id]
         for candidate in candidates:
             if not isinstance(candidate, dict):
@@ -205,11 +260,11 @@ class MatrixChannel:
                 event_ids.insert(0, messages.clean_id(candidate.get("event_id")))
         return event_ids
 
-    def _own_messages(self, label: Label, since: float, deadline: float) -> Iterator[_Answer]:
+    def _own_messages(self, label: Label, since: float, deadline: float) -> Iterator[Answer]:
         """The sender's messages, newest first, back to a Unix time."""
         oldest_ms = (since - messages.CLOCK_SKEW.total_seconds()) * 1000
         query = {"filter": json.dumps({"senders": [_user(label)], "types": ["m.room.message"]})}
-        for event in self._pages(_room_path(label, "messages"), query, "end", deadline):
+        for event in self._pages(_room_path(label.destination, "messages"), query, "end", deadline):
             if not isinstance(event, dict) or event.get("sender") == _user(label):
                 yield event
             time = messages.integer(event.get("origin_server_ts")) if isinstance(event, dict) else 0
@@ -218,7 +273,7 @@ class MatrixChannel:
 
     def _pages(
         self, path: str, query: dict[str, str], cursor: str, deadline: float
-    ) -> Iterator[_Answer]:
+    ) -> Iterator[Answer]:
         """Events, newest first. If there were more to read, the last item says why not."""
         query = query | {"dir": "b", "limit": str(PAGE_SIZE)}
         for _page in range(MAX_PAGES):
@@ -232,18 +287,20 @@ class MatrixChannel:
             query["from"] = position.encode(errors="replace").decode()
         yield Uncertain(f"gave up after the newest {MAX_PAGES} pages of the room's history")
 
-    def _was_upgraded(self, label: Label, deadline: float) -> bool:
+    def _state(self, room: str, event_type: str, deadline: float, key: str = "") -> Answer:
+        return self._call("GET", _room_path(room, "state", event_type, key), deadline=deadline)
+
+    def _was_upgraded(self, room: str, deadline: float) -> bool:
         """False also if the homeserver does not say."""
-        path = _room_path(label, "state", "m.room.tombstone", "")
-        tombstone = self._call("GET", path, deadline=deadline)
+        tombstone = self._state(room, "m.room.tombstone", deadline)
         return isinstance(tombstone, dict) and bool(tombstone.get("replacement_room"))
 
     def _who_am_i(self, deadline: float) -> str | Refused:
         # A token belongs to one user and device for life, so one answer is enough.
         if self._sender is None:
-            reply = self._call("GET", "/_matrix/client/v3/account/whoami", deadline=deadline)
+            reply = self._call("GET", _WHO_AM_I, deadline=deadline)
             if not isinstance(reply, dict) or not messages.clean_id(reply.get("user_id")):
-                return _before_sending("whoami", reply)
+                return messages.before_sending("whoami", reply)
             ids = (messages.clean_id(reply.get(name)) for name in ("user_id", "device_id"))
             self._sender = " ".join(ids).strip()
         return self._sender
@@ -255,7 +312,7 @@ class MatrixChannel:
         reply = self._call("POST", "/_matrix/media/v3/upload", jpeg, deadline, "image/jpeg")
         uri = messages.clean_id(reply.get("content_uri")) if isinstance(reply, dict) else ""
         if not uri.startswith("mxc://"):
-            return _before_sending("poster upload", reply)
+            return messages.before_sending("poster upload", reply)
         if len(self._uploads) >= _REMEMBERED_UPLOADS:
             self._uploads.clear()
         self._uploads[upload] = uri
@@ -272,7 +329,7 @@ class MatrixChannel:
         body: bytes | None = None,
         deadline: float | None = None,
         content_type: str = "application/json",
-    ) -> _Answer:
+    ) -> Answer:
         headers = {"Authorization": self._authorization, "Content-Type": content_type}
         reply = self._endpoint.request(method, path, headers, body, deadline)
         if not isinstance(reply, Reply):
@@ -293,8 +350,8 @@ def _file_name(text: str) -> dict[str, str]:
     return {"filename": "poster.jpeg" if text == "poster.jpg" else "poster.jpg"}
 
 
-def _room_path(label: Label, *segments: str, version: str = "v3") -> str:
-    quoted = (quote(segment, safe="") for segment in (label.destination, *segments))
+def _room_path(room: str, *segments: str, version: str = "v3") -> str:
+    quoted = (quote(segment, safe="") for segment in (room, *segments))
     return f"/_matrix/client/{version}/rooms/" + "/".join(quoted)
 
 
@@ -313,24 +370,12 @@ def _failure(reply: Reply) -> Refused | Uncertain:
         milliseconds = messages.integer(reply.json.get("retry_after_ms"))
         if delay is None and milliseconds is not None:
             delay = bounded_delay(milliseconds / 1000)
-        return Refused(detail, retryable=True, rate_limited=True, retry_after_seconds=delay)
+        # The allowance is the account's.
+        return Refused(detail, True, rate_limited=True, retry_after_seconds=delay, all_rooms=True)
     # Without an errcode, the answer is not the homeserver's own.
     if reply.status in _REFUSALS and errcode and isinstance(errcode, str):
         return Refused(detail, retryable=False)
     return Uncertain(detail)
-
-
-def _before_sending(step: str, reply: _Answer) -> Refused:
-    """However a preparatory call ended, the room has seen nothing."""
-    if isinstance(reply, Refused):
-        return Refused(
-            f"{step}: {reply.detail}",
-            reply.retryable,
-            reply.rate_limited,
-            reply.retry_after_seconds,
-        )
-    detail = reply.detail if isinstance(reply, Uncertain) else "unreadable reply"
-    return Refused(f"{step}: {detail}", retryable=True)
 
 
 def _carries(event: dict[str, Any], key: str) -> bool:

@@ -13,9 +13,10 @@ from urllib.parse import urlencode
 
 from pydantic import Field
 
-from community_svc.channels import captions, messages
+from community_svc.channels import captions, checks, messages
 from community_svc.channels.adapters import tencent_codes
-from community_svc.channels.contract import Channel, Message
+from community_svc.channels.contract import Channel, Check, Message
+from community_svc.channels.messages import Answer
 from community_svc.channels.settings import BaseUrl, ChannelSettings, Name, Positive, Token
 from community_svc.channels.transport import Endpoint, Reply
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -141,6 +142,23 @@ class TencentChannel:
             return Delivered(str(sequence))
         return self._judge_failed_recall(label, sequence, code, deadline)
 
+    def check(self, destination: str) -> list[Check]:
+        deadline = self._endpoint.deadline()
+        credentials = checks.of_credentials(self._list_a_group(deadline))
+        if not credentials.ok:
+            return [credentials]
+        request = messages.encode({"GroupId": destination, "ReqMsgNumber": 1})
+        reply = self._call(f"{_GROUPS}/group_msg_get_simple", request, deadline)
+        if reply == tencent_codes.failure(tencent_codes.NOT_PERMITTED):
+            return [credentials, Check("membership", None, "the group has no history to read")]
+        return [credentials, checks.of_answer("membership", reply, "an administrator needs none")]
+
+    def probe(self) -> bool | None:
+        return checks.is_up(self._list_a_group(self._endpoint.deadline()))
+
+    def _list_a_group(self, deadline: float) -> Answer:
+        return self._call(f"{_GROUPS}/get_appid_group_list", b'{"Limit":1}', deadline)
+
     def _sequence_in(self, label: Label, message_id: str) -> int | Refused:
         if not re.fullmatch(r"[0-9]{1,19}", message_id):
             return Refused("the message id is not a MsgSeq", retryable=False)
@@ -177,18 +195,14 @@ class TencentChannel:
             return reply
         return list(filter(_sequence, messages.objects(reply.get("RspMsgList"))))
 
-    def _call(
-        self, command: str, body: bytes, deadline: float | None = None
-    ) -> dict[str, Any] | Refused | Uncertain:
+    def _call(self, command: str, body: bytes, deadline: float | None = None) -> Answer:
         reply = self._post(command, body, deadline)
         if not isinstance(reply, dict):
             return reply
         code = messages.integer(reply.get("ErrorCode"))
         return reply if code == 0 else tencent_codes.failure(code)
 
-    def _post(
-        self, command: str, body: bytes, deadline: float | None
-    ) -> dict[str, Any] | Refused | Uncertain:
+    def _post(self, command: str, body: bytes, deadline: float | None) -> Answer:
         app, identifier = self._settings.sdk_app_id, self._settings.identifier
         secret = self._settings.secret.get_secret_value()
         query = {

@@ -2,9 +2,12 @@
 
 from community_svc.domain.outcomes import Refused, Uncertain
 
+NOT_PERMITTED = 10007
 NO_SUCH_MESSAGE = 10030
 
-_RATE_LIMITS = frozenset({10006, 10023, 60007, 60011, 60018, 60019})
+# These count an application's calls to one API. The other two may be a group's.
+_API_RATE_LIMITS = frozenset({60007, 60011, 60018, 60019})
+_RATE_LIMITS = _API_RATE_LIMITS | {10006, 10023}
 # The signature was not accepted this time, or the application's callback did not answer.
 _RETRYABLE = _RATE_LIMITS | {10008, 70001, 70052, 80003}
 _PERMANENT = frozenset(
@@ -35,6 +38,8 @@ def failure(code: int | None) -> Refused | Uncertain:
     if code is None:
         return Uncertain("HTTP 200 without a result code")
     detail = f"error code {code}"
+    if code in _API_RATE_LIMITS:
+        return Refused(detail, True, rate_limited=True, all_rooms=True, this_route_only=True)
     if code in _RETRYABLE or code in _PERMANENT:
         return Refused(detail, retryable=code in _RETRYABLE, rate_limited=code in _RATE_LIMITS)
     return Uncertain(detail)

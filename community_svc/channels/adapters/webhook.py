@@ -4,11 +4,11 @@ import re
 from datetime import UTC, datetime
 from typing import Any, ClassVar
 
-from pydantic import SecretStr, field_validator
+from pydantic import Field, SecretStr, ValidationInfo, field_validator
 from standardwebhooks import Webhook
 
 from community_svc.channels import messages
-from community_svc.channels.contract import Channel, Message
+from community_svc.channels.contract import Channel, Check, Message
 from community_svc.channels.settings import ChannelSettings, Url
 from community_svc.channels.transport import Endpoint, Reply
 from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, Refused, Uncertain
@@ -16,23 +16,37 @@ from community_svc.domain.outcomes import Delivered, Envelope, Label, Outcome, R
 
 class WebhookSettings(ChannelSettings):
     url: Url
-    secret: SecretStr
+    # During a rotation: the new one and the old one.
+    secrets: list[SecretStr] | None = Field(default=None, min_length=1, max_length=2)
+    secret: SecretStr | None = Field(default=None, validate_default=True)
+    probe_with_head: bool = True
+
+    @field_validator("secrets")
+    @classmethod
+    def _check_secrets(cls, secrets: list[SecretStr]) -> list[SecretStr]:
+        return [_checked(secret) for secret in secrets]
 
     @field_validator("secret")
     @classmethod
-    def _check_secret(cls, secret: SecretStr) -> SecretStr:
-        # The library skips what is not base64, and would sign with a key that nobody meant.
-        key = _base64_digits(secret)
-        if not re.fullmatch(r"[A-Za-z0-9+/]+", key) or len(key) % 4 == 1:
-            raise ValueError("must be whsec_ followed by the key in base64")
-        return secret
+    def _check_secret(cls, secret: SecretStr | None, info: ValidationInfo) -> SecretStr | None:
+        # A list that was refused is absent from the data, and has its own error.
+        has_list = info.data.get("secrets", "refused") is not None
+        if has_list == (secret is not None):
+            raise ValueError("give either this or secrets, not both" if has_list else "is required")
+        return None if secret is None else _checked(secret)
+
+    @property
+    def signing_secrets(self) -> list[SecretStr]:
+        return [self.secret] if self.secret else self.secrets or []
 
     def build(self, send_timeout_seconds: float) -> Channel:
         return WebhookChannel(self, send_timeout_seconds)
 
     def warnings(self) -> list[str]:
-        size = len(_base64_digits(self.secret)) * 6 // 8
-        return [] if 24 <= size <= 64 else ["the webhook secret should be 24 to 64 random bytes"]
+        sizes = (len(_base64_digits(secret)) * 6 // 8 for secret in self.signing_secrets)
+        if all(24 <= size <= 64 for size in sizes):
+            return []
+        return ["the webhook secret should be 24 to 64 random bytes"]
 
 
 class WebhookChannel:
@@ -45,7 +59,8 @@ class WebhookChannel:
     def __init__(self, settings: WebhookSettings, timeout_seconds: float):
         url = settings.url.get_secret_value()
         self._endpoint = Endpoint(url, timeout_seconds)
-        self._signer = Webhook(settings.secret.get_secret_value())
+        self._signers = [Webhook(secret.get_secret_value()) for secret in settings.signing_secrets]
+        self._probe_with_head = settings.probe_with_head
         # A receiver at another address has not seen the ids that this one has.
         self._sender = messages.digest(url)
 
@@ -85,13 +100,35 @@ class WebhookChannel:
         )
         return self._post(messages.retraction_key(label, message_id), body)
 
+    def check(self, destination: str) -> list[Check]:
+        secret = Check(
+            "credentials", None, "only an event can show that the receiver has the secret"
+        )
+        return [self._knock(), secret]
+
+    def probe(self) -> bool | None:
+        return self._knock().ok
+
+    def _knock(self) -> Check:
+        """An unsigned HEAD is no event. Proxies pass it on, but many answer OPTIONS themselves."""
+        if not self._probe_with_head:
+            return Check("connection", None, "probe_with_head is off")
+        reply = self._endpoint.request("HEAD", "", {"Cache-Control": "no-cache"})
+        if not isinstance(reply, Reply):
+            return Check("connection", False, reply.detail)
+        # 501 is how some servers refuse a method. A healthy receiver may trip over it with a 500.
+        alive = None if reply.status == 500 else reply.status <= 501
+        return Check("connection", alive, f"HEAD was answered with HTTP {reply.status}")
+
     def _post(self, webhook_id: str, body: bytes) -> Outcome:
         now = datetime.now(UTC)
         headers = {
             "Content-Type": "application/json",
             "webhook-id": webhook_id,
             "webhook-timestamp": str(int(now.timestamp())),
-            "webhook-signature": self._signer.sign(webhook_id, now, body),
+            "webhook-signature": " ".join(
+                each.sign(webhook_id, now, body) for each in self._signers
+            ),
         }
         reply = self._endpoint.request("POST", "", headers, body)
         if not isinstance(reply, Reply):
@@ -107,6 +144,14 @@ class WebhookChannel:
                 retry_after_seconds=reply.retry_after_seconds,
             )
         return Refused(detail, retryable=False) if 300 <= reply.status < 500 else Uncertain(detail)
+
+
+def _checked(secret: SecretStr) -> SecretStr:
+    # The library skips what is not base64, and would sign with a key that nobody meant.
+    key = _base64_digits(secret)
+    if not re.fullmatch(r"[A-Za-z0-9+/]+", key) or len(key) % 4 == 1:
+        raise ValueError("must be whsec_ followed by the key in base64")
+    return secret
 
 
 def _base64_digits(secret: SecretStr) -> str:

@@ -5,7 +5,10 @@ from datetime import UTC, datetime
 import pytest
 
 from community_svc.channels import File, Message, load_channels
+from tests.support.discord_server import DiscordServer
+from tests.support.slack_server import SlackServer
 from tests.support.synapse import Synapse
+from tests.support.telegram_server import TelegramServer
 from tests.support.tencent_server import TencentServer
 from tests.support.webhook_receiver import WebhookReceiver
 
@@ -19,6 +22,24 @@ def synapse(tmp_path_factory):
 @pytest.fixture
 def tencent():
     with TencentServer() as server:
+        yield server
+
+
+@pytest.fixture
+def slack():
+    with SlackServer() as server:
+        yield server
+
+
+@pytest.fixture
+def discord():
+    with DiscordServer() as server:
+        yield server
+
+
+@pytest.fixture
+def telegram():
+    with TelegramServer() as server:
         yield server
 
 

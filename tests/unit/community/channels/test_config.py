@@ -7,6 +7,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from community_svc.channels import ConfigError, load_channels
+from community_svc.channels.config import KINDS
 from community_svc.domain.outcomes import Delivered
 from tests.support.loopback_http import channel_toml
 
@@ -15,6 +16,10 @@ URL = f"http://127.0.0.1:9/{SECRET}"
 VALID = {
     "webhook": {"url": URL, "secret": f"whsec_{SECRET}"},
     "matrix": {"url": URL, "access_token": SECRET},
+    "slack": {"url": URL, "access_token": SECRET},
+    "discord": {"url": URL, "access_token": SECRET},
+    "discord_webhook": {"url": f"http://127.0.0.1:9/api/webhooks/1/{SECRET}"},
+    "telegram": {"url": URL, "access_token": f"1:{SECRET}"},
     "tencent": {"url": URL, "sdk_app_id": 1, "identifier": "administrator", "secret": SECRET},
 }
 
@@ -39,12 +44,24 @@ def test_no_file_means_no_channels_and_an_empty_one_is_warned_of(load):
     assert [line["event"] for line in lines] == ["the channels file defines no channel"]
 
 
-@pytest.mark.parametrize(("kind", "rate"), [("webhook", None), ("matrix", None), ("tencent", 20)])
-def test_the_defaults_load_without_a_network_call(load, monkeypatch, kind, rate):
+@pytest.mark.parametrize(
+    ("kind", "window", "rates"),
+    [
+        ("webhook", None, (None, None)),
+        ("matrix", None, (None, None)),
+        ("tencent", None, (20, None)),
+        ("slack", None, (1.5, 0.8)),
+        ("discord", 60, (15, 0.8)),
+        ("discord_webhook", None, (0.4, None)),
+        ("telegram", None, (25, 0.3)),
+    ],
+)
+def test_the_defaults_load_without_a_network_call(load, monkeypatch, kind, window, rates):
     monkeypatch.delattr(socket, "getaddrinfo")
     channel = load(team(kind))["team"]
-    assert (channel.name, channel.dedupe_window_seconds) == ("team", None)
-    assert (channel.rate_per_second, channel.concurrency) == (rate, 16)
+    assert (channel.name, channel.kind, channel.dedupe_window_seconds) == ("team", kind, window)
+    assert (channel.rate_per_second, channel.room_rate_per_second) == rates
+    assert channel.concurrency == 16
     assert SECRET not in repr(channel)
 
 
@@ -92,7 +109,7 @@ def test_a_webhook_secret_of_the_wrong_size_still_signs_but_is_warned_of(
 
 
 MISTAKES = [
-    (team(kind=None), "channels.team.kind: must be one of matrix, tencent, webhook"),
+    (team(kind=None), "channels.team.kind: must be one of discord, discord_webhook, matrix, slack"),
     (team(kind=["webhook"]), "channels.team.kind: must be one of"),
     (team(url=None), "channels.team.url: is required"),
     (team(url=f"127.0.0.1/{SECRET}"), "channels.team.url: must be an http"),
@@ -103,6 +120,16 @@ MISTAKES = [
     (team(secret=f"not-base64-{SECRET}"), "channels.team.secret: must be whsec_"),
     (team(secret="whsec_"), "channels.team.secret: must be whsec_"),
     (team(secret=[SECRET]), "channels.team.secret: must be a valid string"),
+    (team(secret=None), "channels.team.secret: is required"),
+    (team(secrets=[SECRET]), "channels.team.secret: give either this or secrets"),
+    (team(secret=None, secrets=[]), "channels.team.secrets: "),
+    (team(secret=None, secrets=[SECRET] * 3), "channels.team.secrets: "),
+    (team(secret=None, secrets=[SECRET, f"?{SECRET}"]), "channels.team.secrets: must be whsec_"),
+    (team(secret=None, secrets_env=SECRET), "channels.team.secrets_env: must be a list"),
+    (team(secret=None, secrets_env=[SECRET]), "channels.team.secrets_env: the variable it names"),
+    (team("telegram", access_token=f"1:{SECRET}/x"), "channels.team.access_token: must be digits"),
+    (team("discord_webhook", url=URL), "channels.team.url: must end in /webhooks/ID/TOKEN"),
+    (team("discord", dedupe_window_seconds=121), "seconds: must be less than or equal to 120"),
     (team(secrett=SECRET), "channels.team.secrett: unknown key"),
     (team(access_token=SECRET), "channels.team.access_token: unknown key"),
     (team(tenants_env="BAD_VALUE"), "channels.team.tenants_env: unknown key"),
@@ -147,4 +174,6 @@ def test_the_documented_examples_load(load, monkeypatch):
     examples = "".join(re.findall(r"```toml\n(.*?)```", page, re.DOTALL))
     for variable in re.findall(r'_env = "(\w+)"', examples):
         monkeypatch.setenv(variable, SECRET)
-    assert set(load(examples)) == {"team", "rooms", "groups"}
+    monkeypatch.setenv("DISCORD_WEBHOOK_URL", VALID["discord_webhook"]["url"])
+    monkeypatch.setenv("TELEGRAM_BOT_TOKEN", VALID["telegram"]["access_token"])
+    assert {channel.kind for channel in load(examples).values()} == set(KINDS)

@@ -1,17 +1,16 @@
 """What every kind of channel must do. Messages are counted at the receiving end."""
 
-import io
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
-from PIL import Image
 
-from community_svc.channels import Poster
+from community_svc.channels import ConfigError, Poster, captions, load_channels
 from community_svc.channels.config import KINDS
 from community_svc.domain.outcomes import Delivered, Envelope, Refused, Uncertain
+from tests.support import channel_journey as journey
+from tests.support.chat_systems import SYSTEMS
 from tests.support.fault_proxy import (
     BadGateway,
     FaultProxy,
@@ -23,63 +22,7 @@ from tests.support.fault_proxy import (
     any_request,
 )
 
-
-@dataclass
-class ChatSystem:
-    url: str
-    destination: str
-    toml: Callable
-    # The (message id, text) pairs that a member sees.
-    visible: Callable
-    wrong_credentials: dict
-    slow_down: Refuse
-
-
-def webhook_system(request):
-    receiver = request.getfixturevalue("receiver")
-
-    def visible():
-        retracted = {event.data["announcement_id"] for event in receiver.retractions()}
-        shown = [e for e in receiver.announcements() if e.webhook_id not in retracted]
-        return [(event.message_id, newest(event).data["text"]) for event in shown]
-
-    def newest(event):
-        versions = [event, *receiver.updates(announcement_id=event.webhook_id)]
-        return max(versions, key=lambda version: version.data["revision"])
-
-    return ChatSystem(
-        receiver.url, "lobby", receiver.toml, visible, {"secret": "whsec_d3Jvbmc="}, Refuse(429)
-    )
-
-
-def matrix_system(request):
-    synapse = request.getfixturevalue("synapse")
-    bot = synapse.create_user()
-    room = synapse.create_room(bot)
-    return ChatSystem(
-        synapse.url,
-        room,
-        lambda name, **keys: synapse.toml(name, bot, **keys),
-        lambda: [(id_, content["body"]) for id_, content in synapse.shown(room, bot).items()],
-        {"access_token": "syt_wrong"},
-        Refuse(429, {"errcode": "M_LIMIT_EXCEEDED"}),
-    )
-
-
-def tencent_system(request):
-    tencent = request.getfixturevalue("tencent")
-    group = tencent.create_group()
-    return ChatSystem(
-        tencent.url,
-        group,
-        tencent.toml,
-        lambda: [(str(message.sequence), message.text) for message in tencent.messages(group)],
-        {"secret": "wrong"},
-        Refuse(200, {"ActionStatus": "FAIL", "ErrorCode": 60007}),
-    )
-
-
-SYSTEMS = {"webhook": webhook_system, "matrix": matrix_system, "tencent": tencent_system}
+DEDUPLICATING = ["discord", "matrix", "tencent", "webhook"]
 
 
 @pytest.fixture(params=KINDS)
@@ -105,10 +48,9 @@ def channel(start):
 
 @pytest.fixture
 def post(system, channel, announcement):
-    jpeg = io.BytesIO()
-    Image.new("RGB", (32, 24)).save(jpeg, "JPEG")
-    poster = Poster(jpeg.getvalue()) if channel.max_posters else None
-    return lambda **fields: announcement(system.destination, poster=poster, **fields)
+    """With a poster, but no alt text unless asked: Telegram adds that to the caption."""
+    poster = Poster(journey.jpeg()) if channel.max_posters else None
+    return lambda **fields: announcement(system.destination, "", poster, **fields)
 
 
 @pytest.fixture
@@ -146,12 +88,51 @@ def test_a_send_shows_one_message_and_returns_its_id(system, proxy, channel, env
 
 @pytest.mark.parametrize(
     "caption",
-    ['@room @all <b>&amp;</b> **x** "\\ %s {0}\r\nX-Header: 1', "鷺 🪶 مرحبا \u2028", "🪶" * 2000],
-    ids=["markup", "scripts", "longest"],
+    [
+        '@room @all <b>&amp;</b> **x** "\\ %s {0}\r\nX-Header: 1',
+        journey.MARKUP + "\n# a\n- b\n> c\n1. d ||e|| ~~f~~ :smile: https://example.com/a_b_c.",
+        "鷺 🪶 مرحبا \u2028",
+        "🪶" * 500,
+    ],
+    ids=["markup", "more markup", "scripts", "long"],
 )
 def test_a_caption_arrives_as_it_was_written(system, channel, post, caption):
     channel.send(channel.prepare(post(text=caption, post_url="")))
     assert [text for _, text in system.visible()] == [caption]
+
+
+@pytest.mark.parametrize("character", ["🪶", "&", "*", "👩🏽‍🚒"])
+def test_the_longest_post_is_whole_or_says_that_it_was_cut(system, channel, post, character):
+    text = character * (2000 // len(character))
+    files = journey.files(10, channel.max_posters, "🪶" * 1499)
+    message = post(text=text, files=files)
+    assert isinstance(channel.send(channel.prepare(message)), Delivered)
+    [(_, shown)] = system.visible()
+    if not shown.startswith(text):
+        kept, mark, rest = shown.partition(captions.CUT_MARK)
+        assert (mark, kept.replace(character, "")) == (captions.CUT_MARK, "")
+        assert len(kept) > 400
+        assert rest.endswith("\n" + message.post_url)
+
+
+def test_every_call_succeeds_for_posts_of_every_shape(system, tmp_path):
+    (tmp_path / "c.toml").write_text(system.toml("c"))
+    journey.travel(load_channels(tmp_path / "c.toml", 60)["c"], system.destination)
+    assert system.visible() == []
+
+
+@pytest.mark.parametrize("system", ["slack", "discord", "discord_webhook"], indirect=True)
+def test_each_poster_keeps_its_own_alt_text_through_a_loss_and_an_edit(system, channel, post):
+    first, lost, last = journey.files(3, posters=3)
+    message = post(files=(first, replace(lost, poster=None), last), post_url="")
+    envelope = channel.prepare(message)
+    message_id = channel.send(envelope).message_id
+    assert system.posters() == [[(first.poster.jpeg, "Heron0"), (last.poster.jpeg, "Heron2")]]
+
+    edit = replace(message, revision=2, text="Egrets", files=journey.files(3, 0, "Egret"))
+    channel.update(envelope.label, message_id, edit)
+    assert system.posters() == [[(first.poster.jpeg, "Egret0"), (last.poster.jpeg, "Egret2")]]
+    assert system.visible() == [(message_id, "Egrets\n+1 more file")]
 
 
 def test_an_unchanged_post_is_prepared_the_same(channel, post):
@@ -242,6 +223,14 @@ def test_a_message_that_lands_late_is_found_by_a_later_look_up(system, proxy, st
     assert_found_if_searchable(start(), envelope, system)
 
 
+@pytest.mark.parametrize("system", sorted(set(KINDS) - set(DEDUPLICATING)), indirect=True)
+def test_a_system_that_knows_no_duplicates_cannot_be_given_a_window(start, channel, envelope):
+    assert not channel.can_deduplicate(envelope.label)
+    with pytest.raises(ConfigError, match="a resend would be a second message"):
+        start(dedupe_window_seconds=60)
+
+
+@pytest.mark.parametrize("system", DEDUPLICATING, indirect=True)
 @pytest.mark.parametrize("kind", [HangUp, Swallow])
 def test_a_resend_by_another_worker_leaves_one_message(system, proxy, start, envelope, kind):
     proxy.inject(kind())
@@ -251,7 +240,11 @@ def test_a_resend_by_another_worker_leaves_one_message(system, proxy, start, env
     outcome = successor.send(envelope)
     [(message_id, _)] = system.visible()
     assert outcome == Delivered(message_id)
-    assert [request.body for request in proxy.sends] == [envelope.body] * 2
+    first, second = proxy.sends
+    assert (first.target.partition("?")[0], first.body) == (
+        second.target.partition("?")[0],
+        second.body,
+    )
 
 
 def test_another_sender_cannot_count_on_deduplication(channel, envelope):
@@ -264,19 +257,69 @@ def test_a_look_up_does_not_take_another_post_for_ours(channel, post, envelope):
 
 
 def test_a_server_that_is_down_is_a_retryable_refusal(system, proxy, start, envelope):
+    message_id = start().send(envelope).message_id
     proxy.close()
     channel = start()
-    assert channel.send(envelope) == Refused("not sent: could not connect", retryable=True)
+    assert channel.send(envelope) == Refused("not sent: could not connect", True, unreachable=True)
     assert isinstance(look_up(channel, envelope), Uncertain)
-    assert channel.retract(envelope.label, "1").retryable
-    assert system.visible() == []
+    assert channel.retract(envelope.label, message_id).unreachable
+    assert len(system.visible()) == 1
 
 
 def test_being_told_to_slow_down_is_a_rate_limit(system, proxy, channel, envelope):
     proxy.inject(system.slow_down)
     outcome = channel.send(envelope)
-    assert outcome == Refused(outcome.detail, retryable=True, rate_limited=True)
+    assert (outcome.retryable, outcome.rate_limited, outcome.unreachable) == (True, True, False)
     assert len(proxy.sends) == 1
+
+
+@pytest.mark.parametrize("system", ["discord", "matrix", "slack", "tencent"], indirect=True)
+def test_a_look_up_passes_a_rate_limit_on(system, proxy, channel, envelope):
+    proxy.inject(system.slow_down, when=any_request)
+    assert look_up(channel, envelope).rate_limited
+
+
+@pytest.mark.parametrize("system", ["discord", "matrix", "slack"], indirect=True)
+@pytest.mark.parametrize("kind", [Swallow, BadGateway])
+def test_a_preparation_that_gets_no_answer_finds_the_system_unreachable(proxy, channel, post, kind):
+    proxy.inject(kind(), when=any_request)
+    outcome = channel.prepare(post())
+    assert outcome == Refused(outcome.detail, retryable=True, unreachable=True)
+
+
+def test_a_probe_and_a_check_show_nothing_and_find_nothing_wrong(system, proxy, channel):
+    assert channel.probe() is True
+    verdicts = {check.ok for check in channel.check(system.destination)}
+    assert verdicts - {None} == {True}
+    assert (proxy.sends, system.visible()) == ([], [])
+
+
+@pytest.mark.parametrize("fault", ["502", "503", "hang-up", "stall", "refused connection"])
+def test_a_probe_knows_a_dead_proxy(system, proxy, start, fault):
+    faults = {"502": Refuse(502), "503": Refuse(503), "hang-up": Swallow(), "stall": Hold()}
+    if fault in faults:
+        proxy.inject(faults[fault], times=None, when=any_request)
+    else:
+        proxy.close()
+    channel = start(timeout=0.2 if fault == "stall" else 60)
+    assert channel.probe() is False
+    assert not any(check.ok for check in channel.check(system.destination))
+
+
+@pytest.mark.parametrize("system", sorted(set(KINDS) - {"webhook"}), indirect=True)
+def test_wrong_credentials_fail_the_check_but_not_the_probe(system, start):
+    channel = start(**system.wrong_credentials)
+    assert [(c.name, c.ok) for c in channel.check(system.destination)] == [("credentials", False)]
+    assert channel.probe() is True
+
+
+@pytest.mark.parametrize(
+    "system", sorted(set(KINDS) - {"webhook", "discord_webhook"}), indirect=True
+)
+def test_a_room_that_does_not_exist_fails_the_check(system, channel):
+    for destination in (system.destination[:-1] + "00", "../general?\n"):
+        verdicts = {check.name: check.ok for check in channel.check(destination)}
+        assert (verdicts["credentials"], verdicts["membership"]) == (True, False)
 
 
 def test_wrong_credentials_are_a_permanent_refusal(system, start, envelope):
@@ -321,9 +364,11 @@ def test_no_reply_makes_a_call_raise_or_report_the_receivers_words(
     caplog.set_level("DEBUG")
     text = "heron \0\ud800 http://127.0.0.1/?usersig=x"
     fields = ["errcode", "error", "ErrorCode", "ErrorInfo", "MsgSeq", "RspMsgList", "chunk"]
-    fields += ["retry_after_ms", "RecallRetList", "content_uri"]
+    fields += ["retry_after_ms", "RecallRetList", "content_uri", "id", "ts", "code", "retry_after"]
+    fields += ["description", "parameters", "result", "messages", "upload_url", "attachments"]
     bodies = [dict.fromkeys(fields, value) for value in (text, [text, {}], None, 10**400)]
-    for body in [*bodies, {"ErrorCode": 0, "end": text}, b"\xff", b"[" * 50_000, b"[]"]:
+    bodies += [body | {"ok": ok, "user_id": "U1"} for body in bodies for ok in (True, False)]
+    for body in [*bodies, {"ErrorCode": 0, "end": text}, bodies, b"\xff", b"[" * 50_000, b"[]"]:
         proxy.heal()
         proxy.inject(Refuse(status, body, {"Retry-After": "heron"}), times=None, when=any_request)
         channel = start()
@@ -333,8 +378,11 @@ def test_no_reply_makes_a_call_raise_or_report_the_receivers_words(
             look_up(channel, envelope),
             channel.update(envelope.label, "1", post()),
             channel.retract(envelope.label, "1"),
+            channel.retract(envelope.label, "1.1"),
+            channel.probe(),
+            *channel.check(envelope.label.destination),
         ]
-        for detail in (o.detail for o in outcomes if isinstance(o, Refused | Uncertain)):
+        for detail in (outcome.detail for outcome in outcomes if hasattr(outcome, "detail")):
             assert detail.isascii()
             assert detail.isprintable()
             assert len(detail) < 100

@@ -223,7 +223,7 @@ def test_a_name_that_does_not_resolve_is_a_refusal(monkeypatch):
         raise socket.gaierror
 
     monkeypatch.setattr(socket, "getaddrinfo", fail)
-    expected = Refused("not sent: the host name did not resolve", retryable=True)
+    expected = Refused("not sent: the host name did not resolve", True, unreachable=True)
     assert get(Endpoint("http://chat.invalid", 60)) == expected
 
 
@@ -233,13 +233,13 @@ def test_a_process_that_cannot_start_a_thread_refuses(serve, monkeypatch):
 
     endpoint = Endpoint(serve(answering(OK)).url, 60)
     monkeypatch.setattr(threading.Thread, "start", fail)
-    assert get(endpoint) == Refused("not sent: no thread to connect on", retryable=True)
+    assert get(endpoint) == Refused("not sent: no thread to connect on", True, unreachable=True)
 
 
 def test_a_resolver_that_hangs_is_a_refusal_and_nothing_is_sent_later(serve, monkeypatch, finished):
     server, resolve = serve(answering(OK)), socket.getaddrinfo
     monkeypatch.setattr(socket, "getaddrinfo", lambda *a: finished.wait() and resolve(*a))
-    assert get(Endpoint(server.url, 1)) == Refused("not sent: timed out", retryable=True)
+    assert get(Endpoint(server.url, 1)) == Refused("not sent: timed out", True, unreachable=True)
     finished.set()
     eventually(lambda: server.closed)
     assert server.heads == []
@@ -250,7 +250,7 @@ def test_tls_needs_a_trusted_certificate_and_keeps_its_connection(
     serve, tls, tmp_path, monkeypatch
 ):
     server = serve(answering(OK), tls)
-    refusal = Refused("not sent: the TLS certificate was not accepted", retryable=True)
+    refusal = Refused("not sent: the TLS certificate was not accepted", True, unreachable=True)
     assert get(Endpoint(server.url, 60)) == refusal
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "server.pem"))
     assert get(Endpoint(server.url.replace("127.0.0.1", "localhost"), 60)) == refusal
@@ -261,7 +261,7 @@ def test_tls_needs_a_trusted_certificate_and_keeps_its_connection(
 
 def test_a_tls_handshake_that_hangs_is_a_refusal(serve, finished):
     url = serve(lambda _: finished.wait()).url.replace("http:", "https:")
-    assert get(Endpoint(url, 1)) == Refused("not sent: timed out", retryable=True)
+    assert get(Endpoint(url, 1)) == Refused("not sent: timed out", True, unreachable=True)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from PIL import Image
 
-from community_svc.channels import Poster
+from community_svc.channels import Check, Poster
 from community_svc.channels.adapters import matrix
 from community_svc.domain.outcomes import Delivered, Refused, Uncertain
 from tests.support.fault_proxy import BadGateway, FaultProxy, HangUp, Hold, Refuse, any_request
@@ -112,7 +112,7 @@ def test_a_post_prepared_again_uploads_its_poster_once(proxy, channel, post):
 def test_a_failed_upload_is_a_plain_refusal(proxy, channel, post, fault, retryable):
     proxy.inject(fault, when=is_upload)
     outcome = channel.prepare(post())
-    assert outcome == Refused(outcome.detail, retryable)
+    assert outcome == Refused(outcome.detail, retryable, unreachable=retryable)
     assert outcome.detail.startswith("poster upload: ")
 
 
@@ -132,7 +132,9 @@ def test_the_homeservers_rate_limit_says_how_long_to_wait(tmp_path, adapter_from
         channel = adapter_from(strict.toml("room", bot))
         envelopes = [channel.prepare(announcement(room)) for _ in range(4)]
         *_, last = [channel.send(envelope) for envelope in envelopes]
-        assert last == Refused("HTTP 429 M_LIMIT_EXCEEDED", True, True, last.retry_after_seconds)
+        assert last == Refused(
+            "HTTP 429 M_LIMIT_EXCEEDED", True, True, last.retry_after_seconds, True
+        )
         assert 0 < last.retry_after_seconds <= 1000
         shown = len(strict.messages(room, bot))
 
@@ -144,10 +146,13 @@ def test_the_homeservers_rate_limit_says_how_long_to_wait(tmp_path, adapter_from
 @pytest.mark.parametrize(
     ("fault", "expected"),
     [
-        (Refuse(429, {"retry_after_ms": 1500}), Refused("HTTP 429", True, True, 1.5)),
+        (
+            Refuse(429, {"retry_after_ms": 1500}),
+            Refused("HTTP 429", True, True, 1.5, all_rooms=True),
+        ),
         (
             Refuse(429, {"retry_after_ms": 1500}, {"Retry-After": "2"}),
-            Refused("HTTP 429", True, True, 2),
+            Refused("HTTP 429", True, True, 2, all_rooms=True),
         ),
         (Refuse(404, b"<h1>Not found</h1>"), Uncertain("HTTP 404")),
         (Refuse(500, {"errcode": "M_UNKNOWN"}), Uncertain("HTTP 500 M_UNKNOWN")),
@@ -302,3 +307,13 @@ def test_an_edit_that_lands_after_the_retraction_goes_with_the_next(
     assert len(synapse.messages(room, member)) == 1
     assert channel.retract(label, message_id) == Delivered(message_id)
     assert synapse.messages(room, member) == []
+
+
+@pytest.mark.parametrize("version", ["11", "12"])
+def test_a_check_names_what_the_power_levels_forbid(synapse, channel_as, bot, member, version):
+    room = synapse.create_room(bot, member, room_version=version)
+    synapse.set_power_level(room, bot, 50, for_event="m.room.redaction")
+    assert channel_as(member).check(room)[-1] == Check(
+        "permissions", False, "missing: m.room.redaction"
+    )
+    assert channel_as(bot).check(room)[-1].ok

@@ -116,7 +116,8 @@ def test_each_error_code_has_its_documented_meaning(tencent, channel, envelope):
     permanent += [10003, 10005, 10012, 10026, 70002, 70005, 70107, 70402, 70403]
     permanent += [10100, 10150, 10200]
     meanings = [
-        ([10006, 10023, 60007, 60011, 60018, 60019], lambda text: Refused(text, True, True)),
+        ([10006, 10023], lambda text: Refused(text, True, True)),
+        ([60007, 60011, 60018, 60019], lambda text: Refused(text, True, True, None, True, True)),
         ([10008, 70001, 70052, 80003], lambda text: Refused(text, True)),
         (permanent, lambda text: Refused(text, False)),
         ([10002, 10018, 10099, 10201, 60008, 60013, 60014, 70169, 70500, 90994, -1], Uncertain),

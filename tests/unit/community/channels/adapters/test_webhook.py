@@ -5,6 +5,7 @@ from uuid import UUID
 import pytest
 
 from community_svc.domain.outcomes import Delivered, Refused, Uncertain
+from tests.support.fault_proxy import FaultProxy, Refuse, any_request
 from tests.support.loopback_http import Response
 
 
@@ -139,3 +140,42 @@ def test_a_retraction_that_overtook_its_message_does_not_mask_the_next(receiver,
 def test_a_receiver_at_another_address_is_another_dedupe_scope(receiver, adapter_from, envelope):
     moved = adapter_from(receiver.toml("team", url=receiver.url + "/new"))
     assert not moved.can_deduplicate(envelope.label)
+
+
+@pytest.mark.parametrize(
+    ("status", "alive"),
+    [
+        *((n, True) for n in (200, 301, 401, 404, 405, 429, 501)),
+        (500, None),
+        (504, False),
+        (521, False),
+    ],
+)
+def test_a_probe_is_an_unsigned_head_that_any_answer_of_the_receivers_passes(
+    receiver, adapter_from, status, alive
+):
+    with FaultProxy(receiver.url) as proxy:
+        proxy.inject(Refuse(status, b"words"), times=None, when=any_request)
+        assert (
+            adapter_from(receiver.toml("c", url=proxy.url, probe_with_head=False)).probe() is None
+        )
+        assert adapter_from(receiver.toml("c", url=proxy.url)).probe() is alive
+    [request] = proxy.requests
+    assert (request.method, request.body) == ("HEAD", b"")
+    assert not any(name.startswith("webhook-") for name in request.headers)
+
+
+@pytest.mark.parametrize("source", ["secrets", "secrets_env"])
+def test_two_secrets_satisfy_a_receiver_before_and_after_it_changes_over(
+    receiver, adapter_from, announcement, monkeypatch, source
+):
+    secrets = {"NEW": "whsec_" + "n" * 32, "OLD": "whsec_" + "o" * 32}
+    for name, secret in secrets.items():
+        monkeypatch.setenv(name, secret)
+    listed = list(secrets if source == "secrets_env" else secrets.values())
+    channel = adapter_from(receiver.toml("team", secret=None, **{source: listed}))
+    outcomes = []
+    for secret in (*secrets.values(), "whsec_" + "x" * 32):
+        receiver.secret = secret
+        outcomes.append(type(channel.send(channel.prepare(announcement("lobby")))))
+    assert outcomes == [Delivered, Delivered, Refused]

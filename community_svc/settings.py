@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Self
 
-from pydantic import PositiveInt, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from shared.process.settings import Address, Seconds, ServiceSettings
 
@@ -26,6 +26,9 @@ class Settings(ServiceSettings):
 
     max_caption_length: PositiveInt = 2000
     max_alt_text_length: PositiveInt = 1500
+    # The adapters fit their messages to posts of up to ten files.
+    max_attachments: int = Field(10, ge=1, le=10)
+    max_mirrors: int = Field(9, ge=0, le=99)
 
     @model_validator(mode="after")
     def _lease_outlasts_a_send(self) -> Self:

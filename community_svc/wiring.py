@@ -18,21 +18,26 @@ from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.follower import Follower
 from community_svc.attachments.permission import MediaPermission
 from community_svc.channels import ConfigError, load_channels
-from community_svc.db import post_rows
 from community_svc.db.changes import Changes
+from community_svc.db.post_writer import PostWriter, wakeup_key
 from community_svc.db.tables import SCHEMA, post_events
+from community_svc.outbox.batches import Batches
 from community_svc.outbox.decisions import Announcements
 from community_svc.outbox.follow_ups import FollowUps
+from community_svc.outbox.look_ups import LookUps
 from community_svc.outbox.policies import Policies
 from community_svc.outbox.recovery import recover_lapsed
+from community_svc.outbox.retractions import Retractions
 from community_svc.outbox.send_loop import SendLoop
 from community_svc.outbox.sender import Sender
+from community_svc.outbox.updates import Updates
 from community_svc.posts import stats
 from community_svc.posts.communities import APPLY_TERMS, Communities
 from community_svc.posts.edit import Edits
-from community_svc.posts.moderation import Moderation
+from community_svc.posts.moderation import LIFT_BAR, Moderation
 from community_svc.posts.new_posts import NewPosts
 from community_svc.posts.read import Posts
+from community_svc.posts.revisions import Revisions
 from community_svc.posts.submit import Submits
 from community_svc.settings import Settings
 from shared import migrations
@@ -69,27 +74,30 @@ class Service:
         self.wakeups = wakeups = Wakeups(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)
-        self.writer = post_rows.PostWriter(wakeups, self.policies)
+        self.writer = PostWriter(wakeups, self.policies)
         self.copies = Copies(db, wakeups, self.approval, Bucket(settings))
-        self.communities = Communities(db, self.writer, self.channels)
+        self.changes = changes = Changes(db, self.writer)
+        self.revisions = Revisions(self.copies, self.policies)
+        self.communities = Communities(db, changes, self.revisions, self.channels)
+        self.moderation = Moderation(db, changes, self.revisions)
         self.permission = MediaPermission(db, self.approval)
         self.submits = Submits(db, wakeups, self.permission, NewPosts(db))
         self.follower = Follower(db, self.writer, self.approval, self.copies)
 
     def servicer(self) -> Any:
-        db, settings = self.db, self.settings
-        changes = Changes(db, self.writer)
+        db, settings, changes = self.db, self.settings, self.changes
         posts = Posts(db, self.wakeups)
         replies = Replies(settings, Signer.for_reading(settings), posts)
-        edits = Edits(db, changes, self.permission, self.copies)
-        announcements = Announcements(db, changes, self.writer, self.channels)
+        edits = Edits(db, changes, self.permission, self.revisions)
+        announcements = Announcements(db, changes, self.channels)
+        batches = Batches(db, self.writer, self.channels)
         return guard(
             SERVICE,
             settings,
             CommunityRpcs(settings, self.communities),
             PostRpcs(settings, self.submits, posts, edits, replies),
-            ModerationRpcs(settings, Moderation(db, changes), replies),
-            AnnouncementRpcs(settings, announcements, replies),
+            ModerationRpcs(settings, self.moderation, replies),
+            AnnouncementRpcs(settings, announcements, batches, replies),
             QueueRpcs(db, JobAdmin(db, settings)),
         )
 
@@ -97,8 +105,9 @@ class Service:
         channel, policy = self.channels[name], self.policies[name]
         return Sender(self.db, self.writer, channel, policy, self.copies.read_poster)
 
-    def follow_ups(self, name: str) -> FollowUps:
-        return FollowUps(self.db, self.writer, self.channels[name], self.policies[name])
+    def follow_ups(self, name: str) -> list[FollowUps[Any]]:
+        parts = (self.db, self.writer, self.channels[name], self.policies[name])
+        return [LookUps(*parts), Updates(*parts), Retractions(*parts)]
 
     def recover_lapsed(self) -> int:
         return recover_lapsed(self.db, self.writer, self.policies)
@@ -137,16 +146,19 @@ def work(settings: Settings) -> Iterator[None]:
         wakeups.start(background)
         for name in service.channels:
             SendLoop(service.sender(name), wakeups, poll).start(background)
-            follow_ups = service.follow_ups(name)
-            for task, run_once in (("look", follow_ups.look_up), ("retract", follow_ups.retract)):
+            for each in service.follow_ups(name):
                 wake = threading.Event()
-                stack.enter_context(wakeups.subscribe(post_rows.wakeup_key(task, name), wake))
-                background.repeat(f"{task} {name}", run_once, poll, wake)
+                stack.enter_context(wakeups.subscribe(wakeup_key(each.route, name), wake))
+                background.repeat(f"{each.route} {name}", each.run_once, poll, wake)
         background.repeat("recover leases", service.recover_lapsed, poll)
         background.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
         background.repeat("sweep copies", copies.sweep, poll)
         for handlers in (
-            {COPY_POSTER: copies.copy_poster, APPLY_TERMS: service.communities.apply_terms},
+            {
+                COPY_POSTER: copies.copy_poster,
+                APPLY_TERMS: service.communities.apply_terms,
+                LIFT_BAR: service.moderation.lift_bar,
+            },
             {COPY_PLAYBACK: copies.copy_playback},
         ):
             JobRunner(db, settings, handlers, _JOBS_AT_ONCE).start(background)

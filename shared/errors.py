@@ -34,6 +34,7 @@ class ErrorReason(WireEnum):
     JOB_NOT_FOUND = auto()
     UPLOAD_LIMIT_REACHED = auto()
     CURSOR_LOST = auto()
+    ANNOUNCEMENT_NOT_FOUND = auto()
 
 
 _CODES = {
@@ -55,6 +56,7 @@ _CODES = {
     ErrorReason.MEDIA_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.COMMUNITY_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.JOB_NOT_FOUND: code_pb2.NOT_FOUND,
+    ErrorReason.ANNOUNCEMENT_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.UPLOAD_LIMIT_REACHED: code_pb2.RESOURCE_EXHAUSTED,
     ErrorReason.CURSOR_LOST: code_pb2.FAILED_PRECONDITION,
 }

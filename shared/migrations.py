@@ -73,7 +73,7 @@ def run_script(conn: sa.Connection, sql: str) -> None:
 def build_index(name: str, table: str, definition: str, *, unique: bool = False) -> None:
     """Index a table while it is written to. `definition` is the SQL after the table's name."""
     create = "CREATE UNIQUE INDEX" if unique else "CREATE INDEX"
-    with _step_by_step() as conn:
+    with step_by_step() as conn:
         listing = "SELECT relid::text FROM pg_partition_tree(:table) WHERE level = 1 ORDER BY 1"
         partitions = conn.scalars(sa.text(listing), {"table": table}).all()
         if not partitions:
@@ -91,7 +91,7 @@ def backfill(table: str, values: Mapping[str, str], *, where: str, batch: int = 
 
     `where` picks the rows that still need it. What is written behind the pass is not seen.
     """
-    with _step_by_step() as conn:
+    with step_by_step() as conn:
         names = sa.inspect(conn).get_pk_constraint(table)["constrained_columns"]
         rows = sa.table(table, *map(sa.column, {*names, *values}))
         columns = [rows.c[name] for name in names]
@@ -112,6 +112,9 @@ def backfill(table: str, values: Mapping[str, str], *, where: str, batch: int = 
 
 def _try_upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
     with _connect(settings, schema) as conn:
+        # A migration that disconnects an old release spares this name.
+        run_script(conn, "SET application_name = 'waybill-migrate'")
+        conn.commit()
         _take_turn(conn, schema)
         run_script(conn, f"SET lock_timeout = '{LOCK_TIMEOUT}'")
         if _is_behind(conn, schema, scripts):
@@ -135,7 +138,7 @@ def _take_turn(conn: sa.Connection, schema: str) -> None:
 
 
 @contextmanager
-def _step_by_step() -> Iterator[sa.Connection]:
+def step_by_step() -> Iterator[sa.Connection]:
     """The migration's connection, with each statement committing by itself."""
     conn = op.get_bind()
     if conn.scalar(sa.select(sa.func.pg_current_xact_id_if_assigned())):

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from community_svc.api import messages
 from community_svc.api.replies import Replies
-from community_svc.domain.states import (
-    DeliveryState,
-)
-from community_svc.outbox.decisions import RETRYABLE, Announcements, Batch, Resolution
+from community_svc.domain.post import announcement_id
+from community_svc.domain.states import DeliveryState
+from community_svc.outbox.batches import Batch, Batches
+from community_svc.outbox.decisions import RETRYABLE, Announcements, Resolution, Target
 from community_svc.settings import Settings
 from shared.rpc.fields import Fields
 from shared.rpc.guard import allow
@@ -19,6 +19,7 @@ from waybill.v1 import community_post_pb2 as pb
 class AnnouncementRpcs:
     settings: Settings
     announcements: Announcements
+    batches: Batches
     replies: Replies
 
     @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
@@ -26,22 +27,24 @@ class AnnouncementRpcs:
         self, request: pb.RetryAnnouncementRequest, caller: Caller
     ) -> pb.RetryAnnouncementResponse:
         with Fields(request, self.settings) as fields:
-            operation_id, post_id = fields.operation_id(), fields.uuid("post_id")
+            operation_id, target = fields.operation_id(), _target(fields)
             attempts, wait = fields.positive("expected_attempts", required=False), fields.wait()
         accept_risk = request.accept_duplicate_risk
-        result = self.announcements.retry(caller, operation_id, post_id, accept_risk, attempts)
-        return pb.RetryAnnouncementResponse(**self.replies.after_change(caller, result, wait))
+        result = self.announcements.retry(caller, operation_id, target, accept_risk, attempts)
+        awaited = target.announcement_id or announcement_id(target.post_id, 0)
+        reply = self.replies.after_change(caller, result, wait, awaited)
+        return pb.RetryAnnouncementResponse(**reply)
 
     @allow(Role.MODERATOR, Role.OPERATOR)
     def ResolveAnnouncement(
         self, request: pb.ResolveAnnouncementRequest, caller: Caller
     ) -> pb.ResolveAnnouncementResponse:
         with Fields(request, self.settings) as fields:
-            operation_id, post_id = fields.operation_id(), fields.uuid("post_id")
+            operation_id, target = fields.operation_id(), _target(fields)
             attempts, message_id = fields.positive("expected_attempts"), fields.text("message_id")
             resolution = fields.enum("resolution", Resolution)
         result = self.announcements.resolve(
-            caller, operation_id, post_id, attempts, resolution, message_id
+            caller, operation_id, target, attempts, resolution, message_id
         )
         return pb.ResolveAnnouncementResponse(**self.replies.after_change(caller, result))
 
@@ -62,9 +65,9 @@ class AnnouncementRpcs:
             channel, community_id = fields.text("channel"), fields.text("community_id")
         batch = Batch(channel, community_id, sorted(states), start, end)
         if request.validate_only:
-            counts, replayed = self.announcements.count_batch(caller, batch), False
+            counts, replayed = self.batches.count(caller, batch), False
         else:
-            counts, replayed = self.announcements.retry_batch(caller, operation_id, batch)
+            counts, replayed = self.batches.retry(caller, operation_id, batch)
         return pb.BatchRetryAnnouncementsResponse(
             failed_count=counts[DeliveryState.FAILED],
             unknown_count=counts[DeliveryState.UNKNOWN],
@@ -76,8 +79,8 @@ class AnnouncementRpcs:
         self, request: pb.RetryRetractionRequest, caller: Caller
     ) -> pb.RetryRetractionResponse:
         with Fields(request, self.settings) as fields:
-            operation_id, post_id = fields.operation_id(), fields.uuid("post_id")
-        result = self.announcements.retry_retraction(caller, operation_id, post_id)
+            operation_id, target = fields.operation_id(), _target(fields)
+        result = self.announcements.retry_retraction(caller, operation_id, target)
         return pb.RetryRetractionResponse(**self.replies.after_change(caller, result))
 
     @allow(Role.MODERATOR, Role.OPERATOR)
@@ -85,8 +88,12 @@ class AnnouncementRpcs:
         self, request: pb.ListAnnouncementAttemptsRequest, caller: Caller
     ) -> pb.ListAnnouncementAttemptsResponse:
         with Fields(request, self.settings) as fields:
-            post_id, wanted = fields.uuid("post_id"), fields.page(caller)
-        page = self.announcements.attempts(caller, post_id, wanted)
+            target, wanted = _target(fields), fields.page(caller)
+        page = self.announcements.attempts(caller, target, wanted)
         return pb.ListAnnouncementAttemptsResponse(
             attempts=map(messages.attempt, page.items), next_page_token=page.next_token
         )
+
+
+def _target(fields: Fields) -> Target:
+    return Target(fields.uuid("post_id"), fields.optional_uuid("announcement_id"))

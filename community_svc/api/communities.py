@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from community_svc.api import messages
-from community_svc.posts.communities import Communities, Terms
+from community_svc.domain.terms import Address, Terms
+from community_svc.posts.communities import Communities
 from community_svc.settings import Settings
 from shared.rpc.fields import Fields
 from shared.rpc.guard import allow
@@ -31,6 +32,18 @@ class CommunityRpcs:
                 fields.text("community.destination"),
                 request.community.require_approval,
                 fields.text("community.post_url_template", _MAX_URL_TEMPLATE_LENGTH),
+                allow_text_only=request.community.allow_text_only,
+                mirrors=tuple(
+                    Address(each.text("channel", required=True), each.text("destination"))
+                    for each in fields.each("community.mirrors", self.settings.max_mirrors)
+                ),
+                update_messages=request.community.update_messages,
+                review_posts=request.community.review_posts,
+            )
+            fields.check(
+                len(set(terms.addresses)) == len(terms.addresses),
+                "community.mirrors",
+                "must differ from each other and from the community's own room",
             )
             fields.check(
                 _URL_TEMPLATE.fullmatch(terms.post_url_template),
@@ -40,7 +53,7 @@ class CommunityRpcs:
             version = fields.positive("expected_version", required=False)
             operation_id = fields.operation_id()
         row, replayed = self.communities.put(caller, operation_id, community_id, terms, version)
-        community = messages.message_of(pb.Community, row)
+        community = messages.community(row)
         return pb.PutCommunityResponse(community=community, replayed=replayed)
 
     @allow(Role.OPERATOR)
@@ -50,7 +63,7 @@ class CommunityRpcs:
         with Fields(request, self.settings) as fields:
             community_id = fields.text("community_id", required=True)
         row = self.communities.get(caller, community_id)
-        return pb.GetCommunityResponse(community=messages.message_of(pb.Community, row))
+        return pb.GetCommunityResponse(community=messages.community(row))
 
     @allow(Role.OPERATOR)
     def ListCommunities(
@@ -60,6 +73,6 @@ class CommunityRpcs:
             wanted = fields.page(caller)
         page = self.communities.list(caller, wanted)
         return pb.ListCommunitiesResponse(
-            communities=[messages.message_of(pb.Community, row) for row in page.items],
+            communities=[messages.community(row) for row in page.items],
             next_page_token=page.next_token,
         )

@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 from community_svc.api import messages
 from community_svc.api.replies import Replies
-from community_svc.domain.states import (
-    ReportState,
-)
+from community_svc.domain.states import ReportState
 from community_svc.posts.moderation import Moderation, ModerationAction
 from community_svc.settings import Settings
 from shared.rpc.fields import Fields
@@ -27,9 +25,9 @@ class ModerationRpcs:
             operation_id, post_id = fields.operation_id(), fields.uuid("post_id")
             reason = fields.text("reason", self.settings.max_note_length)
         row, replayed = self.moderation.report(caller, operation_id, post_id, reason)
-        report = messages.message_of(pb.Report, row)
+        report = messages.report(row)
         # A replay can come after the post was hidden, and who closed a report is not a member's.
-        for field in ("text", "alt_text", "resolver_id"):
+        for field in ("text", "alt_text", "alt_texts", "resolver_id"):
             report.ClearField(field)
         return pb.ReportPostResponse(report=report, replayed=replayed)
 
@@ -40,7 +38,7 @@ class ModerationRpcs:
             states, wanted = fields.enums("states", ReportState), fields.page(caller)
         page = self.moderation.list_reports(caller, post_id, community_id, states, wanted)
         return pb.ListReportsResponse(
-            reports=[messages.message_of(pb.Report, row) for row in page.items],
+            reports=[messages.report(row) for row in page.items],
             next_page_token=page.next_token,
         )
 
@@ -51,6 +49,7 @@ class ModerationRpcs:
         with Fields(request, self.settings) as fields:
             operation_id, post_id = fields.operation_id(), fields.uuid("post_id")
             action = fields.enum("action", ModerationAction)
-            version = fields.positive("expected_version", required=False)
+            judges_words = action in (ModerationAction.APPROVE, ModerationAction.DECLINE_EDIT)
+            version = fields.positive("expected_version", required=judges_words)
         result = self.moderation.moderate(caller, operation_id, post_id, action, version)
         return pb.ModeratePostResponse(**self.replies.after_change(caller, result))

@@ -2,19 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from uuid import UUID
 
 from community_svc.api import messages
 from community_svc.api.replies import Replies
+from community_svc.domain.content import is_blank
+from community_svc.domain.post import Attachment, Content, Post
 from community_svc.domain.receipts import NextAction, receipt_for
-from community_svc.domain.states import (
-    ContentState,
-    DeliveryState,
-    Post,
-    RetractionState,
-)
+from community_svc.domain.states import ContentState, DeliveryState, RetractionState
 from community_svc.posts.edit import Edits
 from community_svc.posts.read import PostFilter, Posts
-from community_svc.posts.submit import Submission, Submits
+from community_svc.posts.submit import Submits
 from community_svc.settings import Settings
 from shared.rpc.fields import Fields
 from shared.rpc.guard import allow
@@ -34,14 +32,17 @@ class PostRpcs:
     def SubmitPost(self, request: pb.SubmitPostRequest, caller: Caller) -> pb.SubmitPostResponse:
         with Fields(request, self.settings) as fields:
             operation_id, wait = fields.operation_id(required=True), fields.wait()
-            submission = Submission(
-                community_id=fields.text("community_id", required=True),
-                text=fields.text("text", self.settings.max_caption_length),
-                media_id=fields.uuid("media_id"),
-                alt_text=fields.text("alt_text", self.settings.max_alt_text_length),
-                has_posting_rights=request.has_posting_rights,
-            )
-        result = self.submits.submit(caller, operation_id, submission)
+            community_id = fields.text("community_id", required=True)
+            text = fields.text("text", self.settings.max_caption_length)
+            if request.attachments:
+                files = self._attachments(fields, request.media_id or request.alt_text)
+            elif request.media_id or request.alt_text or is_blank(text):
+                files = [self._file(fields)]
+            else:
+                files = []
+        attachments = tuple(Attachment(*file) for file in files)
+        content = Content(text, attachments, request.has_posting_rights)
+        result = self.submits.submit(caller, operation_id, community_id, content)
         return pb.SubmitPostResponse(**self.replies.after_change(caller, result, wait))
 
     @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
@@ -60,6 +61,8 @@ class PostRpcs:
                 fields.enums("content_states", ContentState),
                 fields.enums("delivery_states", DeliveryState),
                 fields.enums("retraction_states", RetractionState),
+                fields.text("channel"),
+                request.awaiting_review,
             )
             page_request = fields.page(caller)
         page = self.posts.list(caller, wanted, page_request)
@@ -77,8 +80,12 @@ class PostRpcs:
                 "alt_text": lambda: fields.text("alt_text", self.settings.max_alt_text_length),
                 "media_id": lambda: fields.uuid("media_id"),
                 "has_posting_rights": lambda: request.has_posting_rights,
+                "attachments": lambda: self._attachments(
+                    fields, {"media_id", "alt_text"} & {*mask}
+                ),
             }
-            content = {name: readers[name]() for name in fields.mask(*readers)}
+            mask = fields.mask(*readers)
+            content = {name: readers[name]() for name in mask}
         result = self.edits.edit(caller, operation_id, post_id, version, content)
         return pb.EditPostResponse(**self.replies.after_change(caller, result, wait))
 
@@ -88,9 +95,9 @@ class PostRpcs:
     ) -> pb.ListPostRevisionsResponse:
         with Fields(request, self.settings) as fields:
             post_id, wanted = fields.uuid("post_id"), fields.page(caller)
-        page = self.edits.revisions(caller, post_id, wanted)
+        page = self.edits.list_revisions(caller, post_id, wanted)
         return pb.ListPostRevisionsResponse(
-            revisions=[messages.message_of(pb.PostRevision, row) for row in page.items],
+            revisions=[messages.revision(row) for row in page.items],
             next_page_token=page.next_token,
         )
 
@@ -111,9 +118,20 @@ class PostRpcs:
             wanted = fields.page(caller, "after")
         page = self.posts.events(caller, post_id, wanted, wait)
         return pb.ListPostEventsResponse(
-            events=[messages.message_of(pb.PostEvent, row) for row in page.items],
+            events=[messages.event(row) for row in page.items],
             cursor=page.next_token,
         )
+
+    def _attachments(self, fields: Fields, short_form: object) -> list[tuple[UUID, str]]:
+        fields.check(not short_form, "attachments", "must not come with media_id or alt_text")
+        entries = fields.each("attachments", self.settings.max_attachments)
+        files = [self._file(entry) for entry in entries]
+        valid = [media_id for media_id, _ in files if media_id.int]
+        fields.check(len(set(valid)) == len(valid), "attachments", "must not name a media twice")
+        return files
+
+    def _file(self, fields: Fields) -> tuple[UUID, str]:
+        return fields.uuid("media_id"), fields.text("alt_text", self.settings.max_alt_text_length)
 
 
 def _awaits_nothing(post: Post) -> bool:

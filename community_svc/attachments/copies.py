@@ -19,9 +19,11 @@ from uuid_utils.compat import uuid7
 
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.channels import Poster
-from community_svc.db import media_table, post_rows
+from community_svc.db import media_table
 from community_svc.db.media_table import Media
-from community_svc.db.tables import copies, media_states, posts
+from community_svc.db.post_writer import wakeup_key
+from community_svc.db.tables import announcements, attachments, copies, media_states
+from community_svc.domain.routes import Route
 from shared.db.connections import Database
 from shared.db.wakeups import Wakeups
 from shared.errors import ApiError, ErrorReason, Outage
@@ -55,7 +57,7 @@ class Copies:
         A submit orders them in its own statement.
         """
         for media in locked:
-            posted = sa.select(sa.exists().where(posts.c.media_id == media.media_id))
+            posted = sa.select(sa.exists().where(attachments.c.media_id == media.media_id))
             wanted = not media.gone and bool(conn.scalar(posted))
             if wanted == media.copies_ordered:
                 continue
@@ -171,9 +173,12 @@ class Copies:
                     .where(media_states.c.media_id == media.media_id)
                     .values({f"{rendition}_key": key})
                 )
-                waiting = sa.select(posts.c.channel).where(posts.c.media_id == media.media_id)
+                waiting = sa.select(announcements.c.channel).where(
+                    announcements.c.post_id == attachments.c.post_id,
+                    attachments.c.media_id == media.media_id,
+                )
                 for channel in conn.scalars(waiting.distinct()):
-                    self.wakeups.send_after_commit(conn, post_rows.wakeup_key("send", channel))
+                    self.wakeups.send_after_commit(conn, wakeup_key(Route.SEND, channel))
                 return
             retired = {**written, "retired": True, "sweep_time": sa.func.now()}
             conn.execute(

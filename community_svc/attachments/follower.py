@@ -15,10 +15,10 @@ from community_svc.attachments.approval_client import ApprovalClient, CursorRefu
 from community_svc.attachments.copies import Copies
 from community_svc.db import media_table, post_rows
 from community_svc.db.media_table import Media
-from community_svc.db.post_rows import Change, PostWriter
-from community_svc.db.tables import media_feed, posts
-from community_svc.domain import delivery
-from community_svc.domain.states import ContentState, MediaState, PostEventType, judge, next_version
+from community_svc.db.post_writer import Change, PostWriter
+from community_svc.db.tables import attachments, media_feed, posts
+from community_svc.domain.content import judge
+from community_svc.domain.states import ContentState, MediaState, PostEventType
 from shared.db.connections import Database
 from shared.rpc.fields import DEFAULT_PAGE_SIZE
 from waybill.v1.media_approval_pb2 import MediaEvent
@@ -83,30 +83,35 @@ class Follower:
     def _judge_a_chunk(self, media_ids: Iterable[UUID], after: UUID | None) -> UUID | None:
         """One short transaction, however many posts a media has. Returns where to go on."""
         with self.db.transaction() as conn:
-            media = media_table.lock(conn, *media_ids)
-            chunk = post_rows.lock_chunk(conn, _may_change(media.values()), after)
-            if not chunk:
-                self.copies.order_or_retire(conn, *(each for each in media.values() if each.gone))
+            told = media_table.lock(conn, *media_ids)
+            if not (post_ids := post_rows.next_chunk(conn, _may_change(told.values()), after)):
+                self.copies.order_or_retire(conn, *(each for each in told.values() if each.gone))
                 return None
-            now, changes = post_rows.now(conn), []
+            chunk, now = post_rows.lock(conn, *post_ids)
+            # Unlocked, but read after the posts' locks: of two files' news, the later sees both.
+            media = media_table.read(conn, *post_rows.media_ids_of(chunk))
+            changes = []
             for old in chunk:
-                assert old.media_id
-                if (new := judge(old, media[old.media_id].state)) != old:
-                    new = delivery.follow_content(next_version(new, now), now)
-                    changes.append(Change(old, new, PostEventType.MEDIA_CHANGED))
+                new = old if old.deleted else judge(old, media, now)
+                if (new.content_state, new.block_reason) != (old.content_state, old.block_reason):
+                    changes.append(Change(old, new.next_version(now), PostEventType.MEDIA_CHANGED))
             self.writer.save(conn, *changes)
-        return chunk[-1].post_id
+        return post_ids[-1]
 
 
-def _may_change(media: Collection[Media]) -> sa.ColumnElement[bool]:
+def _may_change(media: Collection[Media]) -> sa.Select[UUID]:
     def of(matches: Callable[[Media], bool]) -> sa.ColumnElement[bool]:
-        return posts.c.media_id.in_([each.media_id for each in media if matches(each)])
+        return attachments.c.media_id.in_([each.media_id for each in media if matches(each)])
 
     taken_down = of(lambda each: each.gone or not each.state.known)
     approved = of(lambda each: each.state is MediaState.APPROVED)
-    needs_no_approval = of(lambda each: True) & ~posts.c.requires_approval
     waits = posts.c.content_state == ContentState.PENDING_APPROVAL
-    return taken_down | (waits & (approved | needs_no_approval))
+    return (
+        sa.select(attachments.c.post_id)
+        .join(posts)
+        .where(of(lambda each: True), ~attachments.c.pending)
+        .where(taken_down | (waits & (approved | ~posts.c.requires_approval)))
+    )
 
 
 def _latest(events: Iterable[MediaEvent]) -> dict[UUID, Media]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Iterable, Mapping
 from datetime import timedelta
 from uuid import UUID
 
@@ -11,7 +12,7 @@ from community_svc.db import media_table
 from community_svc.db.media_table import STALE_AFTER, Media
 from community_svc.domain.states import MediaState
 from shared.db.connections import Database
-from shared.errors import ApiError, ErrorReason, Outage, not_found
+from shared.errors import ApiError, ErrorReason, Outage, Transient, not_found
 from shared.process import deadline
 from shared.rpc.identity import Caller
 
@@ -26,8 +27,23 @@ class MediaPermission:
         self._approval = approval
         self._last_outage = -math.inf
 
-    def require(self, caller: Caller, media_id: UUID, known: Media | None, lag: timedelta) -> Media:
-        """Takes the table's row and `media_table.lag`. May make a network call."""
+    def require(
+        self, caller: Caller, media_ids: Iterable[UUID], known: Mapping[UUID, Media], lag: timedelta
+    ) -> dict[UUID, Media]:
+        """Takes the table's rows and `media_table.lag`. May make network calls."""
+        allowed = {}
+        for media_id in media_ids:
+            try:
+                allowed[media_id] = self._require(caller, media_id, known.get(media_id), lag)
+            except ApiError as error:
+                if not isinstance(error, Transient):
+                    error.metadata["media_id"] = str(media_id)
+                raise
+        return allowed
+
+    def _require(
+        self, caller: Caller, media_id: UUID, known: Media | None, lag: timedelta
+    ) -> Media:
         if known and known.postable_by(caller):
             return known if lag < STALE_AFTER else self._confirm(caller, known)
         if known and known.state is MediaState.DELETED:

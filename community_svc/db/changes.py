@@ -1,6 +1,6 @@
 """The frame around every RPC that changes one existing post: replay, visibility and locks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -8,11 +8,12 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.db import media_table, post_rows
+from community_svc.db import post_rows
 from community_svc.db.media_table import Media
-from community_svc.db.post_rows import Change, PostWriter
+from community_svc.db.post_writer import Change, PostWriter
 from community_svc.domain import access
-from community_svc.domain.states import LIVE, Post, PostEventType
+from community_svc.domain.post import Announcement, Post
+from community_svc.domain.states import LIVE, PostEventType
 from shared import idempotency
 from shared.db.connections import Database
 from shared.errors import invalid_transition
@@ -24,7 +25,7 @@ class Result(NamedTuple):
     post: Post
     replayed: bool = False
     # The post's media, if the use case has read it anyway.
-    media: Media | None = None
+    media: Mapping[UUID, Media] = {}
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,11 @@ class LockedPost:
     actor_id: str
     writer: PostWriter
 
-    def require_live(self, action: str) -> Media:
-        """The media of a post that is not deleted."""
+    def require_live(self, action: str) -> None:
         if self.post.deleted:
             raise invalid_transition(action, self.post.content_state, LIVE)
-        assert self.post.media_id
-        return self.media[self.post.media_id]
 
-    def save(self, new: Post, event: PostEventType) -> Post:
+    def save(self, new: Post | Announcement, event: PostEventType | None) -> Post:
         return self.writer.save(self.conn, Change(self.post, new, event, self.actor_id))[0]
 
 
@@ -69,16 +67,19 @@ class Changes:
     def lock(
         self, conn: sa.Connection, caller: Caller, post_id: UUID, *other_media: UUID
     ) -> LockedPost:
-        post = post_rows.read_as(conn, caller, post_id)
-        # Media is locked before posts, and until it is, an edit can replace it.
+        seen = post_rows.read_as(conn, caller, post_id)
+        (post,), media, now = post_rows.lock_with_media(conn, [seen], *other_media)
+        access.visible_to(caller, post)
+        return LockedPost(conn, post, media, now, caller.actor_id, self.writer)
+
+    def apply_to_all(self, wanted: sa.Select[UUID], change: Callable[[LockedPost], object]) -> None:
+        """The service's own work, a chunk to a commit. `change` checks each post for itself."""
+        after = None
         while True:
-            locks = conn.begin_nested()
-            media = media_table.lock(conn, *filter(None, [post.media_id]), *other_media)
-            post = post_rows.read_as(conn, caller, post_id)
-            if post.deleted or post.media_id in media:
-                locks.commit()
-                (post,), now = post_rows.lock(conn, post_id)
-                access.visible_to(caller, post)
-                return LockedPost(conn, post, media, now, caller.actor_id, self.writer)
-            # Holding these while waiting for another media would break the order of locks.
-            locks.rollback()
+            with self.db.transaction() as conn:
+                if not (post_ids := post_rows.next_chunk(conn, wanted, after)):
+                    return
+                chunk, media, now = post_rows.lock_with_media(conn, post_rows.read(conn, *post_ids))
+                for post in chunk:
+                    change(LockedPost(conn, post, media, now, "", self.writer))
+            after = post_ids[-1]

@@ -39,10 +39,14 @@ class Media(NamedTuple):
     copies_ordered: bool = False
     poster_key: str | None = None
     playback_key: str | None = None
+    barred: bool = False
 
     @property
     def gone(self) -> bool:
         return self.state in _GONE
+
+    def barred_for(self, caller: Caller) -> bool:
+        return self.barred and not caller.has(Role.MODERATOR)
 
     def postable_by(self, caller: Caller) -> bool:
         if self.tenant_id != caller.tenant_id or self.state is MediaState.DELETED or not self.kind:
@@ -62,6 +66,12 @@ def read(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
 
 def lock(conn: sa.Connection, *media_ids: UUID) -> dict[UUID, Media]:
     return _by_id(conn.execute(_LOCK, {"ids": list(media_ids)}))
+
+
+def set_barred(conn: sa.Connection, media_ids: Sequence[UUID], barred: bool) -> None:
+    conn.execute(
+        sa.update(media_states).where(media_states.c.media_id.in_(media_ids)).values(barred=barred)
+    )
 
 
 def _by_id(rows: Iterable[Row]) -> dict[UUID, Media]:

@@ -1,6 +1,7 @@
 """The `community` schema. The migrations build it, and a test holds the two together."""
 
 import sqlalchemy as sa
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB
 
 from community_svc.domain.states import (
     AttemptCause,
@@ -13,6 +14,7 @@ from community_svc.domain.states import (
     PostEventType,
     ReportState,
     RetractionState,
+    UpdateState,
 )
 from shared import idempotency
 from shared.db import events
@@ -20,6 +22,8 @@ from shared.db.columns import NAMING, Timestamp, required, time_now
 from shared.enums import enum_column
 
 SCHEMA = "community"
+# Spelled out, so that the planner can match it to its index.
+AWAITING_REVIEW = sa.text("(awaits_review OR pending_text IS NOT NULL)")
 
 metadata = sa.MetaData(naming_convention=NAMING)
 idempotency.operations.to_metadata(metadata)
@@ -34,6 +38,11 @@ def _post_id() -> sa.schema.SchemaItem:
     return sa.Column("post_id", sa.Uuid, sa.ForeignKey("posts.post_id"), nullable=False)
 
 
+def _position() -> sa.schema.SchemaItem:
+    """Of the announcement within its post."""
+    return required("position", sa.SmallInteger, "0")
+
+
 communities = sa.Table(
     "communities",
     metadata,
@@ -46,11 +55,15 @@ communities = sa.Table(
     required("version", sa.BigInteger, "1"),
     time_now("create_time"),
     time_now("update_time"),
+    required("allow_text_only", sa.Boolean, "false"),
+    # A list of [channel, destination].
+    required("mirrors", JSONB, "[]"),
+    required("update_messages", sa.Boolean, "false"),
+    required("review_posts", sa.Boolean, "false"),
     sa.PrimaryKeyConstraint("tenant_id", "community_id"),
 )
 
-# The columns of `states.Post`, in its order. Communities and media states are never deleted, so
-# there are no foreign keys to make every submit lock them.
+# Communities and media states are never deleted, so no foreign key makes every submit lock them.
 posts = sa.Table(
     "posts",
     metadata,
@@ -62,13 +75,12 @@ posts = sa.Table(
     required("create_time", Timestamp),
     required("update_time", Timestamp),
     required("text"),
-    required("alt_text"),
-    sa.Column("media_id", sa.Uuid),
     required("has_posting_rights", sa.Boolean),
+    # These two are set while an edit waits for a moderator.
+    sa.Column("pending_text", sa.Text),
+    sa.Column("pending_has_posting_rights", sa.Boolean),
     required("requires_approval", sa.Boolean),
-    required("channel"),
-    required("destination"),
-    required("delivery_time", Timestamp),
+    required("awaits_review", sa.Boolean, "false"),
     required("hidden", sa.Boolean),
     required("content_state", enum_column(ContentState)),
     sa.Column("block_reason", enum_column(BlockReason)),
@@ -76,6 +88,45 @@ posts = sa.Table(
     required("revision", sa.Integer),
     required("sequence", sa.BigInteger),
     sa.Column("traceparent", sa.Text),
+    sa.CheckConstraint(
+        "(content_state = 'BLOCKED') = (block_reason IS NOT NULL)", "blocked_for_a_reason"
+    ),
+    sa.CheckConstraint(
+        "content_state <> 'DELETED' OR (text = '' AND pending_text IS NULL)", "tombstone_is_empty"
+    ),
+    sa.UniqueConstraint("post_id", "content_state", name="posts_with_state"),
+    sa.Index("posts_of_tenant", "tenant_id", "content_state", "post_id"),
+    sa.Index("posts_of_community", "tenant_id", "community_id", "content_state", "post_id"),
+    sa.Index("posts_of_author", "tenant_id", "author_id", "post_id"),
+    _where("posts_to_review", AWAITING_REVIEW.text, "tenant_id", "post_id"),
+)
+
+attachments = sa.Table(
+    "attachments",
+    metadata,
+    _post_id(),
+    # Whether it belongs to the edit that waits for a moderator.
+    required("pending", sa.Boolean),
+    required("position", sa.SmallInteger),
+    required("media_id", sa.Uuid),
+    required("alt_text"),
+    required("barred", sa.Boolean),
+    sa.PrimaryKeyConstraint("post_id", "pending", "position"),
+    sa.Index("attachments_of_media", "media_id", "post_id"),
+)
+
+# `domain.post.Announcement` explains the columns.
+announcements = sa.Table(
+    "announcements",
+    metadata,
+    required("post_id", sa.Uuid),
+    required("position", sa.SmallInteger),
+    required("tenant_id"),
+    required("community_id"),
+    required("channel"),
+    required("destination"),
+    required("content_state", enum_column(ContentState)),
+    required("delivery_time", Timestamp),
     required("delivery_state", enum_column(DeliveryState)),
     sa.Column("delivery_reason", enum_column(DeliveryReason)),
     required("attempts", sa.Integer),
@@ -93,14 +144,20 @@ posts = sa.Table(
     sa.Column("next_look_up_time", Timestamp),
     required("withdrawn", sa.Boolean),
     sa.Column("retraction_state", enum_column(RetractionState)),
-    sa.CheckConstraint(
-        "(content_state = 'BLOCKED') = (block_reason IS NOT NULL)", "blocked_for_a_reason"
+    sa.Column("update_state", enum_column(UpdateState)),
+    required("update_failures", sa.Integer, "0"),
+    sa.Column("next_update_time", Timestamp),
+    sa.Column("updating_since", Timestamp),
+    sa.Column("update_doubt_until", Timestamp),
+    sa.PrimaryKeyConstraint("post_id", "position"),
+    # No commit can leave this state other than the post's, so the checks below hold for the post.
+    sa.ForeignKeyConstraint(
+        ["post_id", "content_state"],
+        ["posts.post_id", "posts.content_state"],
+        initially="DEFERRED",
+        deferrable=True,
     ),
-    sa.CheckConstraint(
-        "content_state <> 'DELETED'"
-        " OR (text || alt_text = '' AND media_id IS NULL AND message_body IS NULL)",
-        "tombstone_is_empty",
-    ),
+    sa.CheckConstraint("content_state <> 'DELETED' OR message_body IS NULL", "tombstone_is_empty"),
     sa.CheckConstraint(
         "next_attempt_time IS NULL OR (content_state = 'VISIBLE' AND NOT withdrawn)",
         "only_visible_is_sent",
@@ -112,19 +169,23 @@ posts = sa.Table(
         "doubt_since IS NULL OR delivery_state IN ('QUEUED', 'SENDING', 'UNKNOWN', 'ABANDONED')",
         "failed_means_proof",
     ),
-    sa.Index("posts_of_tenant", "tenant_id", "content_state", "post_id"),
-    sa.Index("posts_of_community", "tenant_id", "community_id", "content_state", "post_id"),
-    sa.Index("posts_of_author", "tenant_id", "author_id", "post_id"),
-    sa.Index("posts_of_media", "media_id", "post_id"),
-    _where("posts_unsent", "delivery_state <> 'SENT'", "delivery_state", "tenant_id", "post_id"),
+    sa.Index("announcements_of_channel", "tenant_id", "channel", "post_id"),
     _where(
-        "posts_due",
-        "next_attempt_time IS NOT NULL",
-        *("channel", "tenant_id", "community_id", "next_attempt_time"),
+        "announcements_unsent", "delivery_state <> 'SENT'", "delivery_state", "tenant_id", "post_id"
     ),
-    _where("posts_to_look_up", "next_look_up_time IS NOT NULL", "channel", "next_look_up_time"),
     _where(
-        "posts_retracted",
+        "announcements_due",
+        "next_attempt_time IS NOT NULL",
+        *("channel", "tenant_id", "community_id", "position", "destination", "next_attempt_time"),
+    ),
+    _where(
+        "announcements_to_look_up", "next_look_up_time IS NOT NULL", "channel", "next_look_up_time"
+    ),
+    _where(
+        "announcements_to_update", "next_update_time IS NOT NULL", "channel", "next_update_time"
+    ),
+    _where(
+        "announcements_retracted",
         "retraction_state IS NOT NULL",
         *("retraction_state", "tenant_id", "post_id"),
     ),
@@ -137,8 +198,8 @@ revisions = sa.Table(
     _post_id(),
     required("revision", sa.Integer),
     required("text"),
-    required("alt_text"),
-    required("media_id", sa.Uuid),
+    # A list of {media_id, alt_text}.
+    required("attachments", JSONB, "[]"),
     required("has_posting_rights", sa.Boolean),
     time_now("replace_time"),
     sa.PrimaryKeyConstraint("post_id", "revision"),
@@ -155,7 +216,7 @@ reports = sa.Table(
     required("state", enum_column(ReportState)),
     required("reason"),
     required("text"),
-    required("alt_text"),
+    required("alt_texts", ARRAY(sa.Text), "{}"),
     required("revision", sa.Integer),
     time_now("create_time"),
     sa.Column("resolver_id", sa.Text),
@@ -169,6 +230,7 @@ attempts = sa.Table(
     "attempts",
     metadata,
     _post_id(),
+    _position(),
     required("attempt", sa.Integer),
     required("cause", enum_column(AttemptCause)),
     sa.Column("risk_accepted_by", sa.Text),
@@ -186,20 +248,21 @@ attempts = sa.Table(
     sa.Column("found_time", Timestamp),
     sa.Column("found_by", sa.Text),
     sa.Column("found_message_id", sa.Text),
-    sa.PrimaryKeyConstraint("post_id", "attempt"),
+    sa.PrimaryKeyConstraint("post_id", "position", "attempt"),
 )
 
 retractions = sa.Table(
     "retractions",
     metadata,
     _post_id(),
+    _position(),
     # Empty when there is no receipt.
     required("message_id"),
     required("channel"),
     required("state", enum_column(RetractionState), "PENDING"),
     required("failures", sa.Integer, "0"),
     time_now("next_attempt_time"),
-    sa.PrimaryKeyConstraint("post_id", "message_id"),
+    sa.PrimaryKeyConstraint("post_id", "position", "message_id"),
     _where("retractions_due", "state = 'PENDING'", "channel", "next_attempt_time"),
 )
 
@@ -208,8 +271,12 @@ destination_pauses = sa.Table(
     metadata,
     required("channel"),
     required("destination"),
+    # If so, the destination is empty.
+    required("all_rooms", sa.Boolean, "false"),
+    # The kind of request that waits. Empty for every kind.
+    required("route", default=""),
     required("until", Timestamp),
-    sa.PrimaryKeyConstraint("channel", "destination"),
+    sa.PrimaryKeyConstraint("channel", "destination", "all_rooms", "route"),
 )
 
 channel_rates = sa.Table(
@@ -241,6 +308,8 @@ media_states = sa.Table(
     required("copies_ordered", sa.Boolean, "false"),
     sa.Column("poster_key", sa.Text),
     sa.Column("playback_key", sa.Text),
+    # A moderator hid or deleted a post of it, and has restored none since.
+    required("barred", sa.Boolean, "false"),
 )
 
 media_feed = sa.Table(
@@ -280,5 +349,6 @@ post_events = events.event_table(
     sa.Column("old_delivery_state", enum_column(DeliveryState)),
     required("new_delivery_state", enum_column(DeliveryState)),
     required("attempts", sa.Integer),
+    _position(),
 )
 post_log = events.EventLog(post_events, "post_id")

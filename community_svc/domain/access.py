@@ -1,6 +1,6 @@
 """Who may see a post, and who may change it."""
 
-from community_svc.domain.states import Post
+from community_svc.domain.post import Post
 from shared.errors import ApiError, ErrorReason, not_found
 from shared.rpc.identity import Caller, Role
 
@@ -21,10 +21,12 @@ def gets_links(caller: Caller, post: Post) -> bool:
     return member_sees or caller.has(Role.MODERATOR)
 
 
+def may_see(caller: Caller, post: Post) -> bool:
+    return post.tenant_id == caller.tenant_id and (post.visible or sees_announcement(caller, post))
+
+
 def visible_to(caller: Caller, post: Post | None) -> Post:
-    if not post or post.tenant_id != caller.tenant_id:
-        raise not_found(ErrorReason.POST_NOT_FOUND)
-    if not (post.visible or sees_announcement(caller, post)):
+    if not (post and may_see(caller, post)):
         raise not_found(ErrorReason.POST_NOT_FOUND)
     return post
 

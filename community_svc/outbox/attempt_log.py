@@ -6,11 +6,12 @@ from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.db.post_rows import as_json
 from community_svc.db.tables import attempts
 from community_svc.domain import delivery
 from community_svc.domain.outcomes import Delivered, Outcome, Refused, Uncertain
-from community_svc.domain.states import AttemptOutcome, Post
+from community_svc.domain.post import Announcement
+from community_svc.domain.states import AttemptOutcome
+from shared.db.rows import as_json
 
 OUTCOMES = {
     Delivered: AttemptOutcome.DELIVERED,
@@ -20,31 +21,34 @@ OUTCOMES = {
 
 _START = sa.text("""
     INSERT INTO attempts
-        (post_id, attempt, cause, risk_accepted_by, channel, destination, dedupe_key)
-    SELECT post_id, attempt, cause, risk_accepted_by, channel, destination, dedupe_key
+        (post_id, position, attempt, cause, risk_accepted_by, channel, destination, dedupe_key)
+    SELECT post_id, position, attempt, cause, risk_accepted_by, channel, destination, dedupe_key
     FROM json_populate_recordset(NULL::attempts, :attempts)
 """)
 _END_IF_OPEN = sa.text("""
     UPDATE attempts
     SET (end_time, outcome, detail, message_id) = (now(), new.outcome, new.detail, new.message_id)
     FROM json_populate_recordset(NULL::attempts, :attempts) AS new
-    WHERE (attempts.post_id, attempts.attempt) = (new.post_id, new.attempt)
+    WHERE (attempts.post_id, attempts.position, attempts.attempt)
+        = (new.post_id, new.position, new.attempt)
       AND attempts.post_id = ANY (:post_ids) AND attempts.end_time IS NULL
-    RETURNING attempts.post_id, attempts.attempt
-""").columns(attempts.c.post_id, attempts.c.attempt)
+    RETURNING attempts.post_id, attempts.position, attempts.attempt
+""").columns(*attempts.c["post_id", "position", "attempt"])
 
 
 class Ended(NamedTuple):
     post_id: UUID
+    position: int
     attempt: int
     outcome: Outcome
 
 
-def start(conn: sa.Connection, started: Sequence[tuple[Post, Post]]) -> None:
-    """Takes each post as it was before and after `rules.start`."""
+def start(conn: sa.Connection, started: Sequence[tuple[Announcement, Announcement]]) -> None:
+    """Takes each as it was before and after `delivery.start`."""
     rows = [
         {
             "post_id": new.post_id,
+            "position": new.position,
             "attempt": new.attempts,
             "cause": delivery.cause_of_next_attempt(old),
             "risk_accepted_by": old.risk_accepted_by,
@@ -61,18 +65,20 @@ def start(conn: sa.Connection, started: Sequence[tuple[Post, Post]]) -> None:
 def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[Ended]:
     """Returns those that were not on record yet: a commit whose reply was lost gets repeated."""
     rows = [
-        {"post_id": post_id, "attempt": attempt, "outcome": OUTCOMES[type(outcome)]} | vars(outcome)
-        for post_id, attempt, outcome in ended
+        entry._asdict() | vars(entry.outcome) | {"outcome": OUTCOMES[type(entry.outcome)]}
+        for entry in ended
     ]
     parameters = {"attempts": as_json(rows), "post_ids": [entry.post_id for entry in ended]}
     new = {tuple(row) for row in conn.execute(_END_IF_OPEN, parameters)}
-    return [entry for entry in ended if entry[:2] in new]
+    return [entry for entry in ended if entry[:3] in new]
 
 
-def found(conn: sa.Connection, post: Post, message_id: str, by: str | None = None) -> None:
+def found(
+    conn: sa.Connection, announcement: Announcement, message_id: str, by: str | None = None
+) -> None:
     """Whoever found it first stays on record."""
     conn.execute(
-        _latest(post).values(
+        _latest(announcement).values(
             found_time=sa.func.coalesce(attempts.c.found_time, sa.func.now()),
             found_by=sa.case((attempts.c.found_time.is_(None), by), else_=attempts.c.found_by),
             found_message_id=message_id,
@@ -80,11 +86,13 @@ def found(conn: sa.Connection, post: Post, message_id: str, by: str | None = Non
     )
 
 
-def not_found(conn: sa.Connection, post: Post, detail: str) -> None:
-    conn.execute(_latest(post).values(look_ups=attempts.c.look_ups + 1, look_up_detail=detail))
+def not_found(conn: sa.Connection, announcement: Announcement, detail: str) -> None:
+    conn.execute(
+        _latest(announcement).values(look_ups=attempts.c.look_ups + 1, look_up_detail=detail)
+    )
 
 
-def _latest(post: Post) -> sa.Update:
-    return sa.update(attempts).where(
-        attempts.c.post_id == post.post_id, attempts.c.attempt == post.attempts
+def _latest(announcement: Announcement) -> sa.Update:
+    return sa.update(attempts).filter_by(
+        post_id=announcement.post_id, position=announcement.position, attempt=announcement.attempts
     )

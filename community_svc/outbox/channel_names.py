@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 
 from community_svc.channels import ConfiguredChannel
-from community_svc.db.tables import posts
+from community_svc.db.tables import announcements
 from shared.errors import InvalidArgument
 
 Channels = Mapping[str, ConfiguredChannel]
@@ -21,7 +21,9 @@ def require_usable(channels: Channels, tenant_id: str, field: str, name: str) ->
 def require_known(conn: sa.Connection, channels: Channels, tenant_id: str, name: str) -> None:
     """For a filter, which may also name a channel that is gone but has left unsent posts."""
     unsent = sa.exists().where(
-        sa.text("delivery_state <> 'SENT'"), posts.c.tenant_id == tenant_id, posts.c.channel == name
+        sa.text("delivery_state <> 'SENT'"),
+        announcements.c.tenant_id == tenant_id,
+        announcements.c.channel == name,
     )
     if not conn.scalar(sa.select(unsent)):
         require_usable(channels, tenant_id, "channel", name)

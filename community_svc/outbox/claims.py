@@ -1,69 +1,103 @@
 """Picks the announcements that one channel should send next."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
+from uuid import UUID
 
 import sqlalchemy as sa
 
-from community_svc.db import post_rows
-from community_svc.db.tables import posts
-from community_svc.domain.states import Post
+from community_svc.db import community_rows, media_table, post_rows
+from community_svc.db.media_table import Media
+from community_svc.db.tables import communities
+from community_svc.domain import delivery
+from community_svc.domain.post import Announcement, Post
 
 
 class Due(NamedTuple):
     post: Post
-    # The community as it now is.
-    channel: str
-    destination: str
+    # Pointed at where its community now points, which can be another channel.
+    announcement: Announcement
+    media: Mapping[UUID, Media]
     post_url_template: str
     serial: int
     now: datetime
-    poster_key: str | None
 
 
+_QUEUE = "tenant_id, community_id, position, destination"
 _IS_DUE = """
-    post.channel = :channel
-    AND (post.tenant_id, post.community_id) = (turn.tenant_id, turn.community_id)
-    AND post.next_attempt_time <= now()
-    AND (NOT :needs_poster OR post.doubt_since IS NOT NULL OR EXISTS (
-        SELECT FROM media_states WHERE media_id = post.media_id AND poster_key IS NOT NULL))
+    (due.channel, due.tenant_id, due.community_id, due.position, due.destination)
+        = (:channel, turn.tenant_id, turn.community_id, turn.position, turn.destination)
+    AND due.next_attempt_time <= now()
+    AND (:posters = 0 OR due.doubt_since IS NOT NULL OR NOT EXISTS (
+        SELECT FROM attachments AS file JOIN media_states USING (media_id)
+        WHERE file.post_id = due.post_id AND NOT pending AND file.position < :posters
+          AND poster_key IS NULL))
 """
-# `backlog` hops through the index from one community to the next, however long their queues are.
-# Those with something due are drawn at random and share the slots, so that none can starve another.
-# With every column listed in order, SQLAlchemy works out the rows' layout once, not on each call.
+# `backlog` hops through the index from one room's queue to the next, however long each is. Those
+# with something due are drawn at random, tenant by tenant, and share the slots.
 _LOCK_DUE = sa.text(f"""
-    WITH RECURSIVE backlog (tenant_id, community_id) AS (
-        SELECT '', ''
+    WITH RECURSIVE backlog ({_QUEUE}) AS (
+        SELECT '', '', 0::smallint, ''
         UNION ALL
-        SELECT following.* FROM backlog, LATERAL (
-            SELECT tenant_id, community_id FROM posts
+        SELECT following.* FROM backlog AS b, LATERAL (
+            SELECT {_QUEUE} FROM announcements
             WHERE channel = :channel AND next_attempt_time IS NOT NULL
-              AND (tenant_id, community_id) > (backlog.tenant_id, backlog.community_id)
-            ORDER BY tenant_id, community_id LIMIT 1
+              AND ({_QUEUE}) > (b.tenant_id, b.community_id, b.position, b.destination)
+            ORDER BY {_QUEUE} LIMIT 1
         ) AS following
+    ), rooms AS (
+        SELECT backlog.*, post_url_template, community.channel AS home_channel,
+               community.destination AS home_destination,
+               CASE position WHEN 0 THEN community.destination ELSE backlog.destination END AS room
+        FROM backlog JOIN communities AS community USING (tenant_id, community_id)
     ), turns AS (
-        SELECT turn.* FROM backlog
-        JOIN communities AS turn USING (tenant_id, community_id)
+        SELECT turn.* FROM rooms AS turn
         CROSS JOIN LATERAL (
-            SELECT FROM posts AS post WHERE {_IS_DUE} ORDER BY post.next_attempt_time LIMIT 1
+            SELECT FROM announcements AS due WHERE {_IS_DUE} ORDER BY due.next_attempt_time LIMIT 1
         ) AS has_work
         WHERE NOT EXISTS (
             SELECT FROM destination_pauses
-            WHERE (channel, destination) = (turn.channel, turn.destination) AND until > now())
-        ORDER BY random() LIMIT :slots
+            WHERE channel = :channel AND (destination, all_rooms) IN ((room, false), ('', true))
+              AND route IN ('', 'send') AND until > now())
+        ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY random()), random()
+        LIMIT :slots
     )
-    SELECT due.*, turn.channel AS to_channel, turn.destination AS to_destination,
-           turn.post_url_template, nextval('message_serials') AS serial, now() AS now,
-           (SELECT poster_key FROM media_states WHERE :needs_poster AND media_id = due.media_id)
+    SELECT due.*, home_channel, home_destination, post_url_template,
+           nextval('message_serials') AS serial, now()
     FROM turns AS turn, LATERAL (
-        SELECT {", ".join(Post._fields)} FROM posts AS post WHERE {_IS_DUE}
-        ORDER BY post.next_attempt_time LIMIT :slots / greatest((SELECT count(*) FROM turns), 1)
-        FOR NO KEY UPDATE SKIP LOCKED
+        SELECT post_id, due.position FROM announcements AS due JOIN posts USING (post_id)
+        WHERE {_IS_DUE} ORDER BY due.next_attempt_time
+        LIMIT least(:per_room, :slots / greatest((SELECT count(*) FROM turns), 1))
+        FOR NO KEY UPDATE OF posts, due SKIP LOCKED
     ) AS due
-""").columns(*posts.c, *(sa.column(f"due_{name}") for name in Due._fields[1:]))
+""")
 
 
-def lock_due(conn: sa.Connection, channel: str, slots: int, needs_poster: bool) -> list[Due]:
-    parameters = {"channel": channel, "slots": slots, "needs_poster": needs_poster}
-    rows = conn.execute(_LOCK_DUE, parameters)
-    return [Due(post_rows.post_of(row), *row[len(Post._fields) :]) for row in rows]
+def gather(conn: sa.Connection, post: Post, announcement: Announcement) -> Due:
+    """What it takes to render one announcement, outside a claim."""
+    query = sa.select(
+        communities.c.post_url_template, sa.func.nextval("message_serials"), sa.func.now()
+    ).where(community_rows.named(post.tenant_id, post.community_id))
+    media = media_table.read(conn, *post.media_ids)
+    return Due(post, announcement, media, *conn.execute(query).one())
+
+
+def lock_due(
+    conn: sa.Connection, channel: str, slots: int, per_room: int, posters: int
+) -> list[Due]:
+    """`posters` is how many of a post's files must have their poster before it is due."""
+    parameters = {"channel": channel, "slots": slots, "per_room": per_room, "posters": posters}
+    if not (rows := conn.execute(_LOCK_DUE, parameters).all()):
+        return []
+    found = post_rows.read(conn, *(row.post_id for row in rows))
+    posts = {post.post_id: post for post in found}
+    media = media_table.read(conn, *post_rows.media_ids_of(found))
+    due = []
+    for row in rows:
+        post = posts[row.post_id]
+        announcement = post.announcements[row.position]
+        if not row.position:
+            announcement = delivery.redirect(post, row.home_channel, row.home_destination)
+        due.append(Due(post, announcement, media, row.post_url_template, row.serial, row.now))
+    return due

@@ -24,6 +24,7 @@ class Policies(dict[str, Policy]):
                 self._plain,
                 dedupe_window=timedelta(seconds=channel.dedupe_window_seconds or 0) or None,
                 can_look_up=channel.adapter.can_look_up,
+                can_update=channel.adapter.can_update,
                 retracts_on_doubt=channel.adapter.retracts_on_doubt,
             )
 

@@ -6,7 +6,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import structlog
 
-from community_svc.db import post_rows
+from community_svc.db.post_writer import wakeup_key
+from community_svc.domain.routes import Route
 from community_svc.outbox.attempt_log import Ended
 from community_svc.outbox.sender import Sender
 from shared.db.wakeups import Wakeups
@@ -26,7 +27,9 @@ class SendLoop:
         self._sender = sender
         self._wakeups = wakeups
         self._channel = sender.channel
-        rate = self._channel.rate_per_second
+        rate = max(
+            self._channel.rate_per_second or 0, 4 * (self._channel.room_rate_per_second or 0)
+        )
         self._idle_seconds = min(poll_seconds, max(1 / rate, 0.05)) if rate else poll_seconds
         self._pool = ThreadPoolExecutor(self._channel.concurrency, f"send {self._channel.name}")
         self._wake = threading.Event()
@@ -45,7 +48,7 @@ class SendLoop:
 
     def _run(self, background: Background) -> None:
         name = f"send {self._channel.name}"
-        with self._wakeups.subscribe(post_rows.wakeup_key("send", self._channel.name), self._wake):
+        with self._wakeups.subscribe(wakeup_key(Route.SEND, self._channel.name), self._wake):
             # On a stop, sends under way finish and are recorded: a deploy makes no UNKNOWN.
             while not background.stopping.is_set() or self._unsaved:
                 self._wake.clear()

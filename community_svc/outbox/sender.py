@@ -1,30 +1,24 @@
 """The steps of an attempt on one channel: prepare, commit SENDING, send, record."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
 import structlog
 from prometheus_client import Counter, Histogram
 
-from community_svc.channels import ConfiguredChannel, File, Message, Poster
+from community_svc.channels import ConfiguredChannel
 from community_svc.db import post_rows
-from community_svc.db.post_rows import Change, PostWriter
+from community_svc.db.post_writer import Change, PostWriter
 from community_svc.domain import delivery
 from community_svc.domain.delivery import Policy
 from community_svc.domain.outcomes import Delivered, Envelope, Outcome, Refused, Uncertain
-from community_svc.domain.post_urls import post_url
-from community_svc.domain.states import (
-    AttemptCause,
-    DeliveryReason,
-    DeliveryState,
-    Post,
-    PostEventType,
-)
-from community_svc.outbox import attempt_log, claims, pacing
+from community_svc.domain.post import Announcement
+from community_svc.domain.routes import Route
+from community_svc.domain.states import AttemptCause, PostEventType
+from community_svc.outbox import attempt_log, claims, pacing, rendering
 from community_svc.outbox.attempt_log import OUTCOMES, Ended
 from community_svc.outbox.claims import Due
 from shared.db.connections import Database
@@ -44,7 +38,8 @@ Prepared = Envelope | Refused | None
 class Attempt(NamedTuple):
     """SENDING is committed for it."""
 
-    post: Post
+    announcement: Announcement
+    traceparent: str | None
     envelope: Envelope
     # On the monotonic clock. A send that starts later could outlast its lease or dedupe window.
     start_by: float
@@ -56,38 +51,33 @@ class Sender:
     writer: PostWriter
     channel: ConfiguredChannel
     policy: Policy
-    read_poster: Callable[[str], Poster | None]
+    read_poster: rendering.PosterReader
 
     def claim(self, slots: int) -> Sequence[Attempt | Due]:
         """Take up to `slots` announcements, each of which must be passed to `perform` at once."""
-        adapter, rate = self.channel.adapter, self.channel.rate_per_second
+        channel, adapter = self.channel, self.channel.adapter
         clock = time.monotonic()
         with self.db.transaction() as conn:
-            if rate:
-                slots = min(slots, pacing.allowance(conn, self.channel.name, rate))
-            found = claims.lock_due(conn, self.channel.name, slots, bool(adapter.max_posters))
-            due = self._follow_communities(conn, found)
-            if not due:
+            slots = pacing.allowance(conn, channel, slots)
+            per_room = 1 if channel.room_rate_per_second else slots
+            found = claims.lock_due(conn, channel.name, slots, per_room, adapter.max_posters)
+            if not (due := pacing.spend(conn, channel, self._keep_ours(conn, found))):
                 return []
-            if rate:
-                pacing.spend(conn, self.channel.name, rate, len(due))
             # A poster is read from the object store, which is a network call too.
             if adapter.prepares_offline and not adapter.max_posters:
-                prepared = [(entry.post, self._prepare(entry)) for entry in due]
-                return self._begin(conn, prepared, due[0].now, clock)
+                return self._begin(conn, [(each, self._prepare(each)) for each in due], clock)
             return self._reserve(conn, due)
 
     def perform(self, claimed: Attempt | Due) -> Ended | None:
         attempt = self._begin_reserved(claimed) if isinstance(claimed, Due) else claimed
         if not attempt:
             return None
-        post = attempt.post
-        attributes = {"post_id": str(post.post_id), "channel": post.channel}
-        with tracing.span("send announcement", post.traceparent, **attributes) as span:
+        attributes = {"post_id": str(attempt.announcement.post_id), "channel": self.channel.name}
+        with tracing.span("send announcement", attempt.traceparent, **attributes) as span:
             outcome = self._send(attempt)
             delivered = isinstance(outcome, Delivered)
             tracing.set_result(span, "OK" if delivered else OUTCOMES[type(outcome)])
-        return _ended(post, outcome)
+        return _ended(attempt.announcement, outcome)
 
     def record(self, ended: Sequence[Ended]) -> None:
         """Raises Contention rather than keep a channel waiting for someone else's lock."""
@@ -96,98 +86,92 @@ class Sender:
 
     def _record(self, conn: sa.Connection, ended: Sequence[Ended]) -> None:
         locked, now = post_rows.lock(conn, *(entry.post_id for entry in ended))
-        current = {post.post_id: post for post in locked}
-        changes = []
-        pauses: dict[str, datetime] = {}
-        for post_id, attempt, outcome in attempt_log.end(conn, ended):
-            old = current[post_id]
-            current[post_id] = new = self._after(old, attempt, outcome, now)
-            changes.append(Change(old, new, PostEventType.ATTEMPT_ENDED))
-            if isinstance(outcome, Refused) and pacing.asks_for_pause(outcome):
-                until = now + self.policy.delay_after(outcome, failures=1)
-                pauses[old.destination] = max(until, pauses.get(old.destination, until))
+        posts = {post.post_id: post for post in locked}
+        changes, refusals = [], []
+        for post_id, position, attempt, outcome in attempt_log.end(conn, ended):
+            post = posts[post_id]
+            new = delivery.ended(post.announcements[position], attempt, outcome, now, self.policy)
+            posts[post_id] = post.with_announcement(new)
+            changes.append(Change(post, new, PostEventType.ATTEMPT_ENDED))
+            refusals.append((new.destination, outcome))
         self.writer.save(conn, *changes)
-        pacing.pause(conn, self.channel.name, pauses)
+        pacing.pause_as_asked(conn, self.channel.name, Route.SEND, refusals, self.policy)
 
-    def _after(self, post: Post, attempt: int, outcome: Outcome, now: datetime) -> Post:
-        if isinstance(outcome, Delivered):
-            return delivery.delivered(post, outcome.message_id, now)
-        if (post.delivery_state, post.attempts) != (DeliveryState.SENDING, attempt):
-            # The lease has lapsed, and the state is no longer this worker's to change.
-            return post
-        if isinstance(outcome, Refused):
-            return delivery.refused(post, outcome, now, self.policy)
-        return delivery.uncertain(post, DeliveryReason.NO_CONFIRMATION, now, self.policy)
-
-    def _follow_communities(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
-        """Point each post where its community now points, and keep those that are still ours."""
-        ours, moved = [], []
-        for due in found:
-            post = delivery.redirect(due.post, due.channel, due.destination)
-            if post.channel == self.channel.name:
-                ours.append(due._replace(post=post))
-            else:
-                moved.append(Change(due.post, post, None))
-        self.writer.save(conn, *moved)
-        return ours
+    def _keep_ours(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
+        """Hand over those whose community has moved to another channel."""
+        moved = [due for due in found if due.announcement.channel != self.channel.name]
+        self.writer.save(conn, *(Change(due.post, due.announcement, None) for due in moved))
+        # A post's other announcements wait for the next claim, which reads it afresh.
+        moved_ids = {due.post.post_id for due in moved}
+        return [due for due in found if due.post.post_id not in moved_ids]
 
     def _reserve(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
         """Keep other workers off while we talk to the chat system. A crash here leaves no doubt."""
         until = found[0].now + self.policy.lease + 2 * self.policy.send_timeout
-        changes = [Change(d.post, d.post._replace(next_attempt_time=until), None) for d in found]
-        saved = self.writer.save(conn, *changes)
-        return [due._replace(post=post) for due, post in zip(found, saved, strict=True)]
+        reserved = [
+            due._replace(announcement=due.announcement._replace(next_attempt_time=until))
+            for due in found
+        ]
+        self.writer.save(conn, *(Change(due.post, due.announcement, None) for due in reserved))
+        return reserved
 
     def _begin_reserved(self, due: Due) -> Attempt | None:
         prepared = self._prepare(due)
         clock = time.monotonic()
         with self.db.transaction() as conn:
             (post,), now = post_rows.lock(conn, due.post.post_id)
-            if post.next_attempt_time != due.post.next_attempt_time:
+            current = due._replace(
+                post=post, announcement=post.announcements[due.announcement.position], now=now
+            )
+            if current.announcement.next_attempt_time != due.announcement.next_attempt_time:
                 return None
-            if _prepared_from(post) != _prepared_from(due.post):
-                self.writer.save(conn, Change(post, post._replace(next_attempt_time=now), None))
+            if _prepared_from(current) != _prepared_from(due):
+                again = current.announcement._replace(next_attempt_time=now)
+                self.writer.save(conn, Change(post, again, None))
                 return None
-            return next(iter(self._begin(conn, [(post, prepared)], now, clock)), None)
+            return next(iter(self._begin(conn, [(current, prepared)], clock)), None)
 
     def _prepare(self, due: Due) -> Prepared:
-        post, adapter = due.post, self.channel.adapter
-        if not self.channel.allows(post.tenant_id):
+        announcement, adapter = due.announcement, self.channel.adapter
+        if not self.channel.allows(announcement.tenant_id):
             return Refused("the tenant may no longer use this channel", retryable=False)
-        if post.doubt_since:
-            assert post.message_body is not None
-            envelope = Envelope(delivery.label_of(post), post.message_body.encode())
-            allowed = post.risk_accepted_by or adapter.can_deduplicate(envelope.label)
+        if announcement.doubt_since:
+            assert announcement.message_body is not None
+            envelope = Envelope(delivery.label_of(announcement), announcement.message_body.encode())
+            allowed = announcement.risk_accepted_by or adapter.can_deduplicate(envelope.label)
             return envelope if allowed else None
-        poster = self.read_poster(due.poster_key) if due.poster_key else None
-        announcement = announcement_of(post, due.post_url_template, due.serial, poster)
+        message = rendering.message_of(due, adapter.max_posters, self.read_poster)
         try:
-            return adapter.prepare(announcement)
+            return adapter.prepare(message)
         except Exception as error:
             # One post that trips an adapter must not stop the rest of its batch.
-            log.error("adapter failed", post_id=post.post_id, exc_info=error)
+            log.error("adapter failed", post_id=announcement.post_id, exc_info=error)
             return Refused("the message could not be rendered", retryable=False)
 
     def _begin(
-        self, conn: sa.Connection, batch: list[tuple[Post, Prepared]], now: datetime, clock: float
+        self, conn: sa.Connection, batch: list[tuple[Due, Prepared]], clock: float
     ) -> list[Attempt]:
         """`clock` is a monotonic time from before `now`, so deadlines err on the early side."""
-        changes, attempts, refused = [], [], []
-        for post, prepared in batch:
+        changes, started, attempts, refused = [], [], [], []
+        for due, prepared in batch:
+            post, waiting, now = due.post, due.announcement, due.now
             latest = now + self.policy.lease - self.policy.send_timeout
-            if delivery.cause_of_next_attempt(post) is AttemptCause.DEDUPE_WINDOW:
-                latest = min(latest, self.policy.last_safe_resend(post) or now)
+            if delivery.cause_of_next_attempt(waiting) is AttemptCause.DEDUPE_WINDOW:
+                latest = min(latest, self.policy.last_safe_resend(waiting) or now)
             if prepared is None or latest <= now:
-                changes.append(Change(post, delivery.postpone_resend(post, now, self.policy), None))
+                postponed = delivery.postpone_resend(waiting, now, self.policy)
+                changes.append(Change(post, postponed, None))
                 continue
             if isinstance(prepared, Envelope):
-                sending = delivery.start(post, prepared, now, self.policy)
-                attempts.append(Attempt(sending, prepared, clock + (latest - now).total_seconds()))
+                sending = delivery.start(waiting, prepared, now, self.policy)
+                start_by = clock + (latest - now).total_seconds()
+                attempts.append(Attempt(sending, post.traceparent, prepared, start_by))
             else:
-                sending = delivery.start(post, None, now, self.policy)
+                sending = delivery.start(waiting, None, now, self.policy)
                 refused.append(_ended(sending, prepared))
+            started.append((waiting, sending))
             changes.append(Change(post, sending, PostEventType.ATTEMPT_STARTED))
-        attempt_log.start(conn, [(old, new) for old, new, event, _ in changes if event])
+        attempt_log.start(conn, started)
         self.writer.save(conn, *changes)
         # In the same commit, or a crash would leave doubt about a message that never existed.
         if refused:
@@ -201,40 +185,25 @@ class Sender:
             with _SECONDS.labels(self.channel.name).time():
                 return self.channel.adapter.send(attempt.envelope)
         except Exception as error:
-            log.error("adapter failed", post_id=attempt.post.post_id, exc_info=error)
+            log.error("adapter failed", post_id=attempt.announcement.post_id, exc_info=error)
             return Uncertain("the adapter failed")
 
 
-def announcement_of(post: Post, url_template: str, serial: int, poster: Poster | None) -> Message:
-    return Message(
-        post_id=post.post_id,
-        revision=post.revision,
-        community_id=post.community_id,
-        destination=post.destination,
-        author_id=post.author_id,
-        text=post.text,
-        files=(File("photo", post.alt_text, 0, 0, 0, poster),),
-        post_url=post_url(url_template, post.community_id, post.post_id),
-        create_time=post.create_time,
-        serial=serial,
-    )
-
-
-def _prepared_from(post: Post) -> tuple[int, str, str]:
+def _prepared_from(due: Due) -> tuple[int, str, str]:
     """An edit or a community's move changes these, and spoils a message that is being prepared."""
-    return post.revision, post.channel, post.destination
+    return due.post.revision, due.announcement.channel, due.announcement.destination
 
 
-def _ended(post: Post, outcome: Outcome) -> Ended:
+def _ended(announcement: Announcement, outcome: Outcome) -> Ended:
     result = OUTCOMES[type(outcome)]
-    _SENDS.labels(post.channel, result).inc()
+    _SENDS.labels(announcement.channel, result).inc()
     log.info(
         "attempt ended",
-        tenant_id=post.tenant_id,
-        post_id=post.post_id,
-        channel=post.channel,
-        attempt=post.attempts,
+        tenant_id=announcement.tenant_id,
+        post_id=announcement.post_id,
+        channel=announcement.channel,
+        attempt=announcement.attempts,
         outcome=result,
         detail=getattr(outcome, "detail", None),
     )
-    return Ended(post.post_id, post.attempts, outcome)
+    return Ended(announcement.post_id, announcement.position, announcement.attempts, outcome)

@@ -2,24 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from community_svc.channels import ConfiguredChannel
-from community_svc.db import community_rows, media_table, post_rows
-from community_svc.db.post_rows import Change, PostWriter
-from community_svc.db.tables import communities, posts
+from community_svc.db import community_rows
+from community_svc.db.changes import Changes, LockedPost
+from community_svc.db.tables import AWAITING_REVIEW, announcements, communities, posts
 from community_svc.domain import delivery
-from community_svc.domain.states import (
-    ContentState,
-    DeliveryState,
-    PostEventType,
-    judge,
-    next_version,
-)
+from community_svc.domain.content import judge
+from community_svc.domain.states import ContentState, PostEventType
+from community_svc.domain.terms import Terms
 from community_svc.outbox.channel_names import require_usable
+from community_svc.posts.revisions import Revisions
 from shared import idempotency, versioning
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
@@ -33,17 +29,11 @@ from shared.rpc.identity import Caller
 APPLY_TERMS = JobKind("apply_community_terms", queue="quick")
 
 
-class Terms(NamedTuple):
-    channel: str
-    destination: str
-    require_approval: bool
-    post_url_template: str
-
-
 @dataclass(frozen=True)
 class Communities:
     db: Database
-    writer: PostWriter
+    changes: Changes
+    revisions: Revisions
     channels: Mapping[str, ConfiguredChannel]
 
     def put(
@@ -55,13 +45,19 @@ class Communities:
         expected_version: int,
     ) -> tuple[Row, bool]:
         """The community, and whether the call was a replay."""
-        operation = Operation.of(
-            caller, operation_id, "PutCommunity", community_id, *terms, expected_version
-        )
+        meaning = [community_id, *terms[:4], expected_version]
+        if later := {
+            name: value for name in Terms._field_defaults if (value := getattr(terms, name))
+        }:
+            meaning.append(later)
+        operation = Operation.of(caller, operation_id, "PutCommunity", *meaning)
         with self.db.transaction() as conn:
             if idempotency.claim(conn, operation, "community_id", community_id):
                 return community_rows.read(conn, caller.tenant_id, community_id), True
             require_usable(self.channels, caller.tenant_id, "community.channel", terms.channel)
+            for index, mirror in enumerate(terms.mirrors):
+                field = f"community.mirrors[{index}].channel"
+                require_usable(self.channels, caller.tenant_id, field, mirror.channel)
             write: sa.Update | sa.Insert
             if expected_version:
                 write = versioning.bump(communities, expected_version).where(
@@ -80,7 +76,7 @@ class Communities:
                 return written, False
             existing = community_rows.read(conn, caller.tenant_id, community_id)
             # Creating what is already there, as a set-up script does on each run, is no conflict.
-            if expected_version or terms != tuple(getattr(existing, f) for f in Terms._fields):
+            if expected_version or terms != community_rows.terms_of(existing._asdict()):
                 raise versioning.conflict(existing.version)
             return existing, False
 
@@ -95,41 +91,47 @@ class Communities:
             return paginate(conn, query, page, *key)
 
     def apply_terms(self, job: Job) -> None:
-        while self._apply_to_a_chunk(job.tenant_id, job.variant):
-            pass
-
-    def _apply_to_a_chunk(self, tenant_id: str, community_id: str) -> int:
-        with self.db.transaction() as conn:
-            community, now = community_rows.read(conn, tenant_id, community_id), post_rows.now(conn)
+        with self.db.connect() as conn:
+            terms = community_rows.terms(conn, job.tenant_id, job.variant)
+        its_posts = sa.select(posts.c.post_id).filter_by(
+            tenant_id=job.tenant_id, community_id=job.variant
+        )
+        if not terms.require_approval:
             # A blocked post would start to wait as soon as a moderator restored it.
-            waits_in_vain = sa.and_(
-                sa.literal(not community.require_approval),
-                posts.c.requires_approval,
-                posts.c.content_state.in_([ContentState.PENDING_APPROVAL, ContentState.BLOCKED]),
-            )
-            # A sender redirects what it finds, but a channel that was removed has no sender.
-            misdirected = sa.and_(
-                posts.c.delivery_state.not_in([DeliveryState.SENT, DeliveryState.SENDING]),
-                posts.c.doubt_since.is_(None),
-                posts.c.channel != community.channel,
-            )
-            its_posts = (posts.c.tenant_id == tenant_id) & (posts.c.community_id == community_id)
-            chunk = post_rows.lock_chunk(conn, its_posts & (waits_in_vain | misdirected))
-            if community_rows.read(conn, tenant_id, community_id).version != community.version:
-                # These may have come under newer terms, which have a job of their own.
-                return 0
-            media = media_table.read(conn, *(post.media_id for post in chunk if post.media_id))
-            changes = []
-            for old in chunk:
-                new = delivery.redirect(old, community.channel, community.destination)
-                event = None
-                if not community.require_approval:
-                    new = new._replace(requires_approval=False)
-                if old.content_state is ContentState.PENDING_APPROVAL and not new.requires_approval:
-                    # Unlocked, since the follower judges this post again after any change.
-                    assert old.media_id
-                    new = judge(next_version(new, now), media[old.media_id].state)
-                    new = delivery.follow_content(new, now)
-                    event = PostEventType.RELEASED
-                changes.append(Change(old, new, event))
-            return len(self.writer.save(conn, *changes))
+            held = posts.c.content_state.in_([ContentState.PENDING_APPROVAL, ContentState.BLOCKED])
+            self.changes.apply_to_all(its_posts.where(held, posts.c.requires_approval), _open_gate)
+        if not terms.review_posts:
+            self.changes.apply_to_all(its_posts.where(AWAITING_REVIEW), self._end_review)
+        # A sender redirects what it finds, but a channel that was removed has no sender.
+        misdirected = (
+            sa.select(announcements.c.post_id)
+            .filter_by(tenant_id=job.tenant_id, community_id=job.variant, position=0)
+            .where(sa.text("delivery_state <> 'SENT'"), announcements.c.doubt_since.is_(None))
+            .where(announcements.c.channel != terms.channel)
+        )
+        self.changes.apply_to_all(misdirected, _redirect)
+
+    def _end_review(self, locked: LockedPost) -> None:
+        post, terms = locked.post, _terms(locked)
+        if not terms.review_posts and (post.awaits_review or post.pending):
+            self.revisions.approve(locked, post, terms, PostEventType.RELEASED)
+
+
+def _open_gate(locked: LockedPost) -> None:
+    if _terms(locked).require_approval or not locked.post.requires_approval:
+        return
+    post, event = locked.post._replace(requires_approval=False), None
+    if post.content_state is ContentState.PENDING_APPROVAL and not post.awaits_review:
+        post = judge(post.next_version(locked.now), locked.media, locked.now)
+        event = PostEventType.RELEASED
+    locked.save(post, event)
+
+
+def _redirect(locked: LockedPost) -> None:
+    terms = _terms(locked)
+    locked.save(delivery.redirect(locked.post, terms.channel, terms.destination), None)
+
+
+def _terms(locked: LockedPost) -> Terms:
+    """Read again under the post's lock: it may have come under newer terms than its job."""
+    return community_rows.terms(locked.conn, locked.post.tenant_id, locked.post.community_id)

@@ -3,37 +3,41 @@
 Submits that arrive together share each statement, since Python's cost for one is most of a call.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
 
 from community_svc.attachments.copies import COPY_JOBS
-from community_svc.db import media_table, post_rows
+from community_svc.db import community_rows, media_table, post_writer
 from community_svc.db.media_table import Media
-from community_svc.db.post_rows import EVENT_COLUMNS, as_json
-from community_svc.db.tables import communities
-from community_svc.domain.states import MediaState, Post, PostEventType
+from community_svc.db.post_writer import EVENT_COLUMNS
+from community_svc.domain.post import Post
+from community_svc.domain.states import MediaState, PostEventType
+from community_svc.domain.terms import Terms
 from shared.db.connections import Database
 from shared.db.group_commit import GroupCommit
+from shared.db.rows import as_json
 from shared.idempotency import Operation
 from shared.jobs import queue
 
-_POST_COLUMNS = ", ".join(Post._fields)
-# The LIMITs keep each look-up on its index: the planner cannot know how few rows a batch has.
+# One row for each file. The LIMITs keep each look-up on its index: the planner cannot know how few
+# rows a batch has.
 _READ_FACTS = f"""
-    SELECT now(), now() - level_time AS lag, community.*, media.*, seen_before
+    SELECT call, now(), now() - level_time AS lag, community.*, media.*, seen_before
     FROM media_feed, ROWS FROM (json_to_recordset(%(batch)s) AS (
-        tenant text, actor text, operation text, community text, media uuid
+        call int, tenant text, actor text, operation text, community text, media uuid
     )) WITH ORDINALITY AS wanted
     LEFT JOIN LATERAL (
         SELECT true AS seen_before FROM operations
         WHERE (tenant_id, actor_id, operation_id) = (tenant, actor, operation) LIMIT 1
     ) AS earlier ON true
     LEFT JOIN LATERAL (
-        SELECT channel, destination, require_approval FROM communities
+        SELECT version AS community_version, {", ".join(Terms._fields)} FROM communities
         WHERE (tenant_id, community_id) = (tenant, community) LIMIT 1
     ) AS community ON true
     LEFT JOIN LATERAL (
@@ -42,25 +46,30 @@ _READ_FACTS = f"""
     ) AS media ON true
     ORDER BY ordinality
 """
-# Saves each post with its operation, event and copy jobs. The locks last to the commit, so whoever
-# opens the gate or changes the media next finds the post. None is waited for: a post whose lock is
-# taken is left out, and so cannot hold up or deadlock the others.
+# Saves each post with its operation, files, announcements, event and copy jobs. The locks last to
+# the commit, so whoever opens a gate or changes the media next finds the post. None is waited for:
+# a post whose lock is taken is left out, and so cannot hold up or deadlock the others.
 _SAVE = f"""
     WITH still_true AS (
-        SELECT wanted.*, lacks_copies
+        SELECT wanted.*, lack_copies
         FROM json_to_recordset(%(batch)s) AS wanted (
-            post posts, event post_events, fingerprint text, lock_key bigint, media_state text
+            post posts, files attachments[], rooms announcements[], event post_events,
+            fingerprint text, lock_key bigint, community_version bigint, media media_states[]
         ), LATERAL (
-            SELECT NOT copies_ordered AND state <> 'REJECTED' AS lacks_copies FROM media_states
-            WHERE media_id = (post).media_id AND state = media_state
-              AND pg_try_advisory_xact_lock(lock_key)
-              AND (NOT (post).requires_approval OR EXISTS (
-                  SELECT FROM communities AS gate
-                  WHERE (tenant_id, community_id) = ((post).tenant_id, (post).community_id)
-                    AND require_approval
-                  FOR SHARE SKIP LOCKED))
-            FOR NO KEY UPDATE SKIP LOCKED
-        ) AS media
+            SELECT count(*) AS unchanged,
+                   array_agg(media_id) FILTER (WHERE lacks_copies) AS lack_copies
+            FROM unnest(media) AS seen, LATERAL (
+                SELECT NOT copies_ordered AND state <> 'REJECTED' AS lacks_copies FROM media_states
+                WHERE (media_id, state, barred) = (seen.media_id, seen.state, seen.barred)
+                FOR NO KEY UPDATE SKIP LOCKED
+            ) AS locked
+        ) AS of_media
+        WHERE unchanged = cardinality(media) AND pg_try_advisory_xact_lock(lock_key)
+          AND (NOT ((post).requires_approval OR (post).awaits_review) OR EXISTS (
+              SELECT FROM communities
+              WHERE (tenant_id, community_id, version)
+                  = ((post).tenant_id, (post).community_id, community_version)
+              FOR SHARE SKIP LOCKED))
     ), operation AS (
         INSERT INTO operations
             (tenant_id, actor_id, operation_id, fingerprint, resource_field, resource_id)
@@ -72,15 +81,17 @@ _SAVE = f"""
     ), saved AS (
         SELECT * FROM still_true WHERE (post).post_id IN (TABLE operation)
     ), new_posts AS (
-        INSERT INTO posts ({_POST_COLUMNS})
-        SELECT {_POST_COLUMNS} FROM (SELECT (post).* FROM saved) AS post
+        INSERT INTO posts SELECT (post).* FROM saved
+    ), new_attachments AS (
+        INSERT INTO attachments SELECT file.* FROM saved, unnest(files) AS file
+    ), new_announcements AS (
+        INSERT INTO announcements SELECT room.* FROM saved, unnest(rooms) AS room
     ), new_events AS (
         INSERT INTO post_events ({EVENT_COLUMNS})
         SELECT {EVENT_COLUMNS} FROM (SELECT (event).* FROM saved) AS event
     ), first_posts AS (
-        SELECT DISTINCT ON (media_id)
-               (post).tenant_id, (post).media_id, '' AS variant, (post).traceparent
-        FROM saved WHERE lacks_copies
+        SELECT DISTINCT ON (media_id) (post).tenant_id, media_id, '' AS variant, (post).traceparent
+        FROM saved, unnest(lack_copies) AS media_id
     ), copies_ordered AS (
         UPDATE media_states SET copies_ordered = true
         WHERE media_id = ANY (ARRAY(SELECT media_id FROM first_posts))
@@ -94,18 +105,24 @@ class Facts(NamedTuple):
     # Of the local table of media.
     lag: timedelta
     seen_before: bool
-    # Empty if there is no such community.
-    channel: str
-    destination: str
-    require_approval: bool
-    media: Media | None
+    # None if there is no such community.
+    terms: Terms | None
+    community_version: int
+    media: dict[UUID, Media]
 
 
 class NewPost(NamedTuple):
     post: Post
     operation: Operation
     # What the post was judged on.
-    media_state: MediaState
+    community_version: int
+    media: Mapping[UUID, Media]
+
+
+class _Question(NamedTuple):
+    operation: Operation
+    community_id: str
+    media_ids: Sequence[UUID]
 
 
 class NewPosts:
@@ -114,54 +131,53 @@ class NewPosts:
         self._reads = GroupCommit(self._read_together, db.timeout_seconds)
         self._saves = GroupCommit(self._save_together, db.timeout_seconds)
 
-    def facts(self, operation: Operation, community_id: str, media_id: UUID) -> Facts:
-        return self._reads.submit(
+    def facts(self, operation: Operation, community_id: str, media_ids: Sequence[UUID]) -> Facts:
+        return self._reads.submit(_Question(operation, community_id, media_ids))
+
+    def save(self, new: NewPost) -> bool:
+        """False if the operation id has been used, or the facts have changed."""
+        return self._saves.submit(new) or self._save_in_its_turn(new)
+
+    def _read_together(self, batch: Sequence[_Question]) -> list[Facts]:
+        wanted = [
             {
+                "call": call,
                 "tenant": operation.tenant_id,
                 "actor": operation.actor_id,
                 "operation": operation.operation_id,
                 "community": community_id,
                 "media": media_id,
             }
-        )
-
-    def save(self, new: NewPost) -> bool:
-        """False if the operation id has been used, or the facts have changed."""
-        return self._saves.submit(new) or self._save_in_its_turn(new)
-
-    def _read_together(self, batch: Sequence[dict[str, object]]) -> list[Facts]:
-        return [_facts_of(row) for row in self._db.fetch(_READ_FACTS, {"batch": as_json(batch)})]
+            for call, (operation, community_id, media_ids) in enumerate(batch)
+            for media_id in media_ids or (None,)
+        ]
+        rows = self._db.fetch(_READ_FACTS, {"batch": as_json(wanted)})
+        return [_facts_of(list(of_call)) for _, of_call in groupby(rows, itemgetter("call"))]
 
     def _save_together(self, batch: Sequence[NewPost]) -> list[bool]:
         saved = {row["post_id"] for row in self._db.fetch(_SAVE, _parameters(batch))}
         return [new.post.post_id in saved for new in batch]
 
     def _save_in_its_turn(self, new: NewPost) -> bool:
-        post = new.post
-        assert post.media_id
-        gate = sa.select(communities.c.version).filter_by(
-            tenant_id=post.tenant_id, community_id=post.community_id
-        )
         with self._db.transaction() as conn:
             conn.execute(sa.select(new.operation.lock()))
-            media_table.lock(conn, post.media_id)
-            if post.requires_approval:
-                conn.execute(gate.with_for_update(read=True))
+            media_table.lock(conn, *new.media)
+            community_rows.terms(conn, new.post.tenant_id, new.post.community_id)
             return bool(conn.exec_driver_sql(_SAVE, _parameters([new])).all())
 
 
-def _facts_of(row: dict[str, Any]) -> Facts:
-    media = None
-    if row["media_id"]:
+def _facts_of(rows: list[dict[str, Any]]) -> Facts:
+    media = {}
+    for row in filter(itemgetter("media_id"), rows):
         row["state"] = MediaState.read(row["state"])
-        media = Media(**{name: row[name] for name in Media._fields})
+        media[row["media_id"]] = Media(**{name: row[name] for name in Media._fields})
+    row = rows[0]
     return Facts(
         now=row["now"],
         lag=row["lag"],
         seen_before=bool(row["seen_before"]),
-        channel=row["channel"] or "",
-        destination=row["destination"],
-        require_approval=row["require_approval"],
+        terms=community_rows.terms_of(row) if row["channel"] else None,
+        community_version=row["community_version"],
         media=media,
     )
 
@@ -169,12 +185,18 @@ def _facts_of(row: dict[str, Any]) -> Facts:
 def _parameters(batch: Sequence[NewPost]) -> dict[str, str]:
     records = [
         {
-            "post": post._asdict(),
-            "event": post_rows.event_of(post, None, PostEventType.SUBMITTED, post.author_id),
+            "post": post_writer.post_record(post),
+            "files": post_writer.attachment_records(post),
+            "rooms": [each._asdict() for each in post.announcements],
+            "event": post_writer.event_of(post, None, PostEventType.SUBMITTED, post.author_id),
             "fingerprint": operation.fingerprint.hex(),
             "lock_key": operation.lock_key,
-            "media_state": media_state,
+            "community_version": community_version,
+            "media": [
+                {"media_id": each.media_id, "state": each.state, "barred": each.barred}
+                for each in media.values()
+            ],
         }
-        for post, operation, media_state in batch
+        for post, operation, community_version, media in batch
     ]
     return {"batch": as_json(records)}

@@ -8,9 +8,10 @@ import sqlalchemy as sa
 
 from community_svc.db import media_table, post_rows
 from community_svc.db.media_table import Media
-from community_svc.db.tables import post_log, posts
+from community_svc.db.tables import AWAITING_REVIEW, announcements, post_log, posts
 from community_svc.domain import access
-from community_svc.domain.states import ContentState, DeliveryState, Post, RetractionState
+from community_svc.domain.post import Post
+from community_svc.domain.states import ContentState, DeliveryState, RetractionState
 from shared.db import events
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
@@ -26,6 +27,8 @@ class PostFilter:
     content_states: frozenset[ContentState]
     delivery_states: frozenset[DeliveryState]
     retraction_states: frozenset[RetractionState]
+    channel: str
+    awaiting_review: bool
 
 
 @dataclass(frozen=True)
@@ -47,27 +50,29 @@ class Posts:
         )
 
     def list(self, caller: Caller, wanted: PostFilter, page: PageRequest) -> Page[Post]:
-        # A retraction is mostly of a post that is no longer visible.
-        default = ContentState if wanted.retraction_states else {ContentState.VISIBLE}
-        states = wanted.content_states or frozenset(default)
-        query = sa.select(posts).where(_listed_for(caller, states))
+        states = wanted.content_states or _default_states(wanted)
+        query = sa.select(posts.c.post_id).where(_listed_for(caller, states))
         if wanted.community_id:
             query = query.where(posts.c.community_id == wanted.community_id)
         if wanted.author_id:
             query = query.where(posts.c.author_id == wanted.author_id)
-        if wanted.delivery_states:
-            query = query.where(posts.c.delivery_state.in_(wanted.delivery_states))
-        if wanted.retraction_states:
-            query = query.where(posts.c.retraction_state.in_(wanted.retraction_states))
-        if (wanted.delivery_states or wanted.retraction_states) and not caller.has(*access.STAFF):
+        if wanted.awaiting_review:
+            query = query.where(AWAITING_REVIEW)
+        if matches := _of_announcements(wanted):
+            matching = sa.select(announcements.c.post_id).filter_by(tenant_id=caller.tenant_id)
+            query = query.where(posts.c.post_id.in_(matching.where(*matches)))
+        if (matches or wanted.awaiting_review) and not caller.has(*access.STAFF):
             query = query.where(posts.c.author_id == caller.actor_id)
         with self.db.connect() as conn:
-            rows = paginate(conn, query, page, posts.c.post_id)
-        return Page([post_rows.post_of(row) for row in rows.items], rows.next_token)
+            ids = paginate(conn, query, page, posts.c.post_id)
+            found = post_rows.read(conn, *(row.post_id for row in ids.items))
+        # One may have been hidden between the two statements.
+        shown = [post for post in reversed(found) if access.may_see(caller, post)]
+        return Page(shown, ids.next_token)
 
     def media_of(self, *shown: Post) -> dict[UUID, Media]:
         with self.db.connect() as conn:
-            return media_table.read(conn, *(post.media_id for post in shown if post.media_id))
+            return media_table.read(conn, *post_rows.media_ids_of(shown))
 
     def events(
         self, caller: Caller, post_id: UUID | None, page: PageRequest, wait: float
@@ -86,8 +91,28 @@ class Posts:
         return self.wakeups.wait_for(key, read(), read, lambda found: found.items, wait)
 
 
+def _default_states(wanted: PostFilter) -> frozenset[ContentState]:
+    # A retraction is mostly of a post that is no longer visible.
+    if wanted.retraction_states:
+        return frozenset(ContentState)
+    if wanted.awaiting_review:
+        return frozenset({ContentState.VISIBLE, ContentState.PENDING_APPROVAL})
+    return frozenset({ContentState.VISIBLE})
+
+
+def _of_announcements(wanted: PostFilter) -> list[sa.ColumnElement[bool]]:
+    matches = []
+    if wanted.channel:
+        matches.append(announcements.c.channel == wanted.channel)
+    if wanted.delivery_states:
+        matches.append(announcements.c.delivery_state.in_(wanted.delivery_states))
+    if wanted.retraction_states:
+        matches.append(announcements.c.retraction_state.in_(wanted.retraction_states))
+    return matches
+
+
 def _listed_for(caller: Caller, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
-    """`access.visible_to` as a filter."""
+    """`access.may_see` as a filter."""
     wanted = (posts.c.tenant_id == caller.tenant_id) & posts.c.content_state.in_(states)
     if caller.has(*access.STAFF) or states == {ContentState.VISIBLE}:
         return wanted

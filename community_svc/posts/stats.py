@@ -7,14 +7,15 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
 from community_svc.db import media_table
-from community_svc.db.tables import post_log, posts
+from community_svc.db.tables import announcements, post_log
 from community_svc.domain.states import DeliveryState, RetractionState
 from community_svc.posts.communities import APPLY_TERMS
+from community_svc.posts.moderation import LIFT_BAR
 from shared.db.columns import age
 from shared.jobs.admin import job_gauges, job_stats
 from waybill.v1 import community_post_pb2 as pb
 
-_JOB_KINDS = [kind.name for kind in (COPY_POSTER, COPY_PLAYBACK, APPLY_TERMS)]
+_JOB_KINDS = [kind.name for kind in (COPY_POSTER, COPY_PLAYBACK, APPLY_TERMS, LIFT_BAR)]
 # Settled announcements are left out: counting them would read the whole table.
 _OPEN = (DeliveryState.QUEUED, DeliveryState.SENDING, DeliveryState.FAILED, DeliveryState.UNKNOWN)
 _UNFINISHED = (RetractionState.PENDING, RetractionState.FAILED)
@@ -24,20 +25,22 @@ def read(
     conn: sa.Connection, tenant_id: str | None
 ) -> pb.CommunityPostServiceGetQueueStatsResponse:
     """Over every tenant if `tenant_id` is None."""
-    of_tenant = sa.true() if tenant_id is None else posts.c.tenant_id == tenant_id
-    group = (posts.c.channel, posts.c.delivery_state)
+    of_tenant = sa.true() if tenant_id is None else announcements.c.tenant_id == tenant_id
+    group = (announcements.c.channel, announcements.c.delivery_state)
     deliveries = conn.execute(
-        sa.select(*group, sa.func.count(), age(sa.func.min(posts.c.delivery_time)))
-        .where(of_tenant, posts.c.delivery_state.in_(_OPEN))
+        sa.select(*group, sa.func.count(), age(sa.func.min(announcements.c.delivery_time)))
+        .where(of_tenant, announcements.c.delivery_state.in_(_OPEN))
         .group_by(*group)
         .order_by(*group)
     )
-    counts = (sa.func.count().filter(posts.c.retraction_state == state) for state in _UNFINISHED)
+    counts = (
+        sa.func.count().filter(announcements.c.retraction_state == state) for state in _UNFINISHED
+    )
     retractions = conn.execute(
-        sa.select(posts.c.channel, *counts)
-        .where(of_tenant, posts.c.retraction_state.in_(_UNFINISHED))
-        .group_by(posts.c.channel)
-        .order_by(posts.c.channel)
+        sa.select(announcements.c.channel, *counts)
+        .where(of_tenant, announcements.c.retraction_state.in_(_UNFINISHED))
+        .group_by(announcements.c.channel)
+        .order_by(announcements.c.channel)
     )
     return pb.CommunityPostServiceGetQueueStatsResponse(
         deliveries=[

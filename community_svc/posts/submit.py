@@ -1,7 +1,8 @@
 """`SubmitPost`: replay, check, decide, save."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from datetime import datetime
 from uuid import UUID
 
 from uuid_utils.compat import uuid7
@@ -10,26 +11,19 @@ from community_svc.attachments.permission import MediaPermission
 from community_svc.db import post_rows
 from community_svc.db.changes import Result
 from community_svc.db.media_table import Media
-from community_svc.domain import delivery
-from community_svc.domain.states import Post, judge
-from community_svc.posts.new_posts import Facts, NewPost, NewPosts
+from community_svc.db.post_writer import wakeups_for
+from community_svc.domain.content import FILE_REQUIRED, judge
+from community_svc.domain.post import Announcement, Content, Post
+from community_svc.domain.states import ContentState
+from community_svc.domain.terms import Terms
+from community_svc.posts.new_posts import NewPost, NewPosts
 from shared import idempotency
 from shared.db.connections import Database
 from shared.db.wakeups import Wakeups
-from shared.errors import ErrorReason, not_found
+from shared.errors import ErrorReason, InvalidArgument, not_found
 from shared.idempotency import Operation
 from shared.process import tracing
 from shared.rpc.identity import Caller
-
-
-class Submission(NamedTuple):
-    """These fields, in this order, are the fingerprint of every SubmitPost ever made."""
-
-    community_id: str
-    text: str
-    media_id: UUID
-    alt_text: str
-    has_posting_rights: bool
 
 
 @dataclass(frozen=True)
@@ -39,19 +33,25 @@ class Submits:
     permission: MediaPermission
     new_posts: NewPosts
 
-    def submit(self, caller: Caller, operation_id: str, submission: Submission) -> Result:
-        operation = Operation.of(caller, operation_id, "SubmitPost", *submission)
+    def submit(
+        self, caller: Caller, operation_id: str, community_id: str, content: Content
+    ) -> Result:
+        operation = Operation.of(
+            caller, operation_id, "SubmitPost", community_id, *_meaning(content)
+        )
         # Once, unless a twin of this call or a change to the facts comes between read and save.
         while True:
-            facts = self.new_posts.facts(operation, submission.community_id, submission.media_id)
+            facts = self.new_posts.facts(operation, community_id, content.media_ids)
             if facts.seen_before:
                 return self._replay(caller, operation)
-            if not facts.channel:
+            if not (content.attachments or (facts.terms and facts.terms.allow_text_only)):
+                raise InvalidArgument(("media_id", FILE_REQUIRED))
+            if not facts.terms:
                 raise not_found(ErrorReason.COMMUNITY_NOT_FOUND)
-            media = self.permission.require(caller, submission.media_id, facts.media, facts.lag)
-            post = _decide(operation, submission, facts, media)
-            if self.new_posts.save(NewPost(post, operation, media.state)):
-                self.wakeups.send(*post_rows.wakeups_for(post))
+            media = self.permission.require(caller, content.media_ids, facts.media, facts.lag)
+            post = _decide(caller, operation, community_id, content, facts.terms, media, facts.now)
+            if self.new_posts.save(NewPost(post, operation, facts.community_version, media)):
+                self.wakeups.send(*wakeups_for(post))
                 return Result(post, media=media)
 
     def _replay(self, caller: Caller, operation: Operation) -> Result:
@@ -61,19 +61,40 @@ class Submits:
             return Result(post_rows.read_as(conn, caller, UUID(replay.resource_id)), replayed=True)
 
 
-def _decide(operation: Operation, submission: Submission, facts: Facts, media: Media) -> Post:
+def _meaning(content: Content) -> list[object]:
+    """With one file, this is the fingerprint of every SubmitPost ever made."""
+    files = [(str(file.media_id), file.alt_text) for file in content.attachments]
+    first, *others = files or [("", "")]
+    return [content.text, *first, content.has_posting_rights, *others]
+
+
+def _decide(
+    caller: Caller,
+    operation: Operation,
+    community_id: str,
+    content: Content,
+    terms: Terms,
+    media: Mapping[UUID, Media],
+    now: datetime,
+) -> Post:
+    post_id, tenant_id, unjudged = uuid7(), caller.tenant_id, ContentState.PENDING_APPROVAL
+    if barred := {each.media_id for each in media.values() if each.barred_for(caller)}:
+        content = content.with_barred(barred)
     post = Post(
-        post_id=uuid7(),
-        tenant_id=operation.tenant_id,
-        author_id=operation.actor_id,
+        post_id=post_id,
+        tenant_id=tenant_id,
+        community_id=community_id,
+        author_id=caller.actor_id,
         operation_id=operation.operation_id,
-        create_time=facts.now,
-        update_time=facts.now,
-        delivery_time=facts.now,
-        requires_approval=facts.require_approval,
-        channel=facts.channel,
-        destination=facts.destination,
+        create_time=now,
+        update_time=now,
         traceparent=tracing.traceparent(),
-        **submission._asdict(),
+        content=content,
+        announcements=tuple(
+            Announcement(post_id, position, tenant_id, community_id, *address, unjudged, now)
+            for position, address in enumerate(terms.addresses)
+        ),
+        requires_approval=terms.require_approval,
+        awaits_review=terms.review_posts,
     )
-    return delivery.follow_content(judge(post, media.state), facts.now)
+    return judge(post, media, now)

@@ -66,6 +66,8 @@ def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -
         "search_path": f"{schema},public",
         "timezone": "UTC",
         "jit": "off",
+        # The storage format that this code knows. A migration can shut out older ones by it.
+        "waybill.format": 2,
         "statement_timeout": milliseconds if timeouts else 0,
         # An open transaction holds back the event feeds of the whole cluster.
         "idle_in_transaction_session_timeout": milliseconds,

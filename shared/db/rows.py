@@ -1,9 +1,10 @@
-"""Database rows as the fields of a protobuf message."""
+"""Database rows as the fields of a protobuf message, and records as a statement's JSON."""
 
 from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
+from pydantic_core import to_json
 
 from shared.enums import WireEnum
 
@@ -14,6 +15,10 @@ def as_fields(row: Row, *names: str) -> dict[str, Any]:
     """Each name is that of both a column and a field."""
     columns = row._mapping
     return {name: _to_wire(columns[name]) for name in names}
+
+
+def as_json(value: object) -> str:
+    return to_json(value).decode()
 
 
 def _to_wire(value: object) -> object:

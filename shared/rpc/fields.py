@@ -46,6 +46,7 @@ class Fields:
         self._request = request
         self._settings = settings
         self._violations: list[tuple[str, str]] = []
+        self._path = ""
 
     def __enter__(self) -> Self:
         return self
@@ -56,7 +57,7 @@ class Fields:
 
     def check(self, holds: object, name: str, rule: str) -> None:
         if not holds:
-            self._violations.append((name, rule))
+            self._violations.append((self._path + name, rule))
 
     def text(self, name: str, limit: int = MAX_NAME_LENGTH, *, required: bool = False) -> str:
         text: str = self._get(name)
@@ -149,6 +150,15 @@ class Fields:
         scope = scope_of(self._request.DESCRIPTOR.name, caller.tenant_id, filters)
         size = size or min(DEFAULT_PAGE_SIZE, limit)
         return PageRequest(size, self._get(token_field), scope, token_field)
+
+    def each(self, name: str, limit: int) -> list["Fields"]:
+        """For the messages in a repeated field. Their violations are reported with ours."""
+        entries = self._get(name)
+        self.check(len(entries) <= limit, name, f"must have at most {limit} entries")
+        children = [Fields(entry, self._settings) for entry in entries[:limit]]
+        for index, child in enumerate(children):
+            child._violations, child._path = self._violations, f"{self._path}{name}[{index}]."
+        return children
 
     def _get(self, name: str) -> Any:
         return attrgetter(name)(self._request)

@@ -21,7 +21,8 @@ from tests.benchmarks.measure import Comparison, interleave
 from tests.benchmarks.rig import UNSERVED, running_rig
 
 _SAVED = """
-    SELECT count(*) FROM community.posts JOIN community.post_events USING (post_id, community_id)
+    SELECT count(*) FROM community.announcements
+    JOIN community.post_events USING (post_id, community_id)
     WHERE community_id = %s AND delivery_state = 'QUEUED' AND type = 'SUBMITTED'
 """
 _NEW_MEDIA = """

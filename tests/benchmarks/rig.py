@@ -27,8 +27,9 @@ TENANT = "acme"
 # A channel to the receiver that no worker has, so that its announcements stay queued.
 UNSERVED = "unserved"
 RECEIPTS = """
-    SELECT post_id::text, message_id FROM community.posts
-    WHERE (tenant_id, community_id, content_state) = ('acme', %s, 'VISIBLE')
+    SELECT post_id::text, message_id
+    FROM community.posts JOIN community.announcements USING (post_id)
+    WHERE (posts.tenant_id, posts.community_id, posts.content_state) = ('acme', %s, 'VISIBLE')
       AND delivery_state = 'SENT'
 """
 _PATIENCE_SECONDS = 1200

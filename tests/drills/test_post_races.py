@@ -106,7 +106,7 @@ def test_opening_a_gate_releases_no_post_that_came_after_it_closed_again(world, 
         world.community("gated", gated.version + 1, require_approval=True)
         late.append(world.post(community_id="gated"))
 
-    intercept(monkeypatch, post_rows, "lock_chunk", before=close_it_again)
+    intercept(monkeypatch, post_rows, "next_chunk", before=close_it_again)
     open_the_gate(world, gated)
 
     assert states(world.read(*late)) == {"PENDING_APPROVAL", "NOT_APPLICABLE"}
@@ -127,15 +127,15 @@ def test_deleting_a_post_whose_look_ups_have_run_out_looks_again_and_retracts(wo
     world.community("late", destination=group)
     hold = tencent.proxy.inject(Hold())
     post = world.post(community_id="late")
-    assert (world.send(), world.follow_ups.look_up()) == (1, 1)
+    assert (world.send(), world.look_up()) == (1, 1)
     hold.release()
     hold.wait_until_accepted()
     world.pass_time(3600)
-    assert not world.follow_ups.look_up()
+    assert not world.look_up()
 
     world.delete(post)
-    world.follow_ups.look_up()
-    world.follow_ups.retract()
+    world.look_up()
+    world.retract()
 
     assert [message.recalled for message in tencent.messages(group, with_recalled=True)] == [True]
     assert "RETRACTED" in states(world.read(post))
@@ -154,8 +154,8 @@ def test_a_look_up_that_ends_after_a_persons_found_keeps_their_word(world, tence
         )
         return Delivered("8")
 
-    monkeypatch.setattr(world.follow_ups.channel.adapter, "look_up", look_up)
-    world.follow_ups.look_up()
+    monkeypatch.setattr(world.sender.channel.adapter, "look_up", look_up)
+    world.look_up()
     world.delete(post)
 
     found_by = world.sql("SELECT found_by FROM attempts WHERE post_id = :id", id=post.post_id)

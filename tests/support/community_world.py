@@ -12,7 +12,7 @@ from uuid_utils.compat import uuid7
 from community_svc import wiring
 from community_svc.db import media_table
 from community_svc.db.media_table import Media
-from community_svc.db.tables import destination_pauses, posts, retractions
+from community_svc.db.tables import announcements, destination_pauses, retractions
 from community_svc.domain.states import MediaState
 from community_svc.settings import Settings
 from shared.db.columns import Timestamp
@@ -52,7 +52,8 @@ def running_world(servers, channel, config, tenant_id=None, **overrides):
 class World:
     def __init__(self, service, jwt_secret, channel, tenant_id=None):
         self.service, self.channel = service, channel
-        self.sender, self.follow_ups = service.sender(channel), service.follow_ups(channel)
+        self.sender = service.sender(channel)
+        self.look_up, self.update, self.retract = (f.run_once for f in service.follow_ups(channel))
         self._secret, self._transport = jwt_secret, InProcess(COMMUNITY, service.servicer())
         self.tenant = Tenant(jwt_secret, self._transport, tenant_id=tenant_id)
         self.author, self.member = self.tenant.actor("member"), self.tenant.actor("member")
@@ -81,10 +82,16 @@ class World:
             "operation_id": new_id(),
             "community_id": "hikers",
             "text": "On the summit",
-            "media_id": fields.get("media_id") or self.media(),
+            "media_id": None if "media_id" in fields else self.media(),
             "alt_text": "A cairn in fog",
             "has_posting_rights": True,
         } | fields
+
+    def files(self, count, **options):
+        return [{"media_id": self.media(**options), "alt_text": f"View {n}"} for n in range(count)]
+
+    def post_of(self, files, **fields):
+        return self.post(**{"media_id": "", "alt_text": "", "attachments": files} | fields)
 
     def post(self, **fields):
         return self.author.SubmitPost(**self.submission(**fields)).post
@@ -106,8 +113,8 @@ class World:
         return self.author.DeletePost(post_id=post.post_id, expected_version=version).post
 
     def moderate(self, post, action):
-        action = f"MODERATION_ACTION_{action}"
-        return self.moderator.ModeratePost(post_id=post.post_id, action=action).post
+        seen = {"post_id": post.post_id, "expected_version": self.read(post).version}
+        return self.moderator.ModeratePost(**seen, action=f"MODERATION_ACTION_{action}").post
 
     def attempts(self, post):
         return list(
@@ -124,7 +131,7 @@ class World:
     def pass_time(self, seconds):
         """Move this channel's stored times into the past, as if the clock had run on."""
         with self.service.db.transaction() as conn:
-            for table in (posts, retractions, destination_pauses):
+            for table in (announcements, retractions, destination_pauses):
                 times = [column for column in table.c if column.type is Timestamp]
                 earlier = {column: column - timedelta(seconds=seconds) for column in times}
                 conn.execute(

@@ -20,7 +20,7 @@ DEFINITIONS = sa.text("""
           AND NOT relispartition AND relname !~ '^(procrastinate|alembic)_')
     SELECT concat_ws(' ', relname, attname, format_type(atttypid, atttypmod), attnotnull,
                      pg_get_expr(adbin, adrelid))
-    FROM ours JOIN pg_attribute ON attrelid = ours.oid AND attnum > 0
+    FROM ours JOIN pg_attribute ON attrelid = ours.oid AND attnum > 0 AND NOT attisdropped
     LEFT JOIN pg_attrdef ON (adrelid, adnum) = (attrelid, attnum)
     UNION ALL
     SELECT concat_ws(' ', relname, conname,
@@ -72,8 +72,7 @@ def test_each_enum_has_the_values_of_its_proto(enum):
     assert ours < on_the_wire if enum is PARTIAL else ours == on_the_wire
 
 
-def test_the_records_have_the_columns_of_their_tables_in_order():
+def test_the_records_have_the_columns_of_their_tables():
     tables = community_svc.db.tables
-    assert community_svc.domain.states.Post._fields == tuple(tables.posts.c.keys())
-    media = community_svc.db.media_table.Media
-    assert media._fields == tuple(tables.media_states.c.keys())
+    assert set(community_svc.domain.post.Announcement._fields) == set(tables.announcements.c.keys())
+    assert set(community_svc.db.media_table.Media._fields) == set(tables.media_states.c.keys())

@@ -9,10 +9,11 @@ import pytest
 
 import waybill.v1
 from shared.enums import WireEnum
+from tests.support.deployment import WAIT
 from tests.support.installation import EVERYTHING, Installation
 from tests.upgrade import operations
 from tests.upgrade.chat import Chat
-from tests.upgrade.people import People
+from tests.upgrade.people import People, current
 
 ROOT = Path(__file__).parents[2]
 RELEASED_FILES = {
@@ -51,6 +52,39 @@ NEVER_STORED = {"validate_only"}
 
 def operations_since_the_release(people):
     """The place for a new RPC, or for a call with a new field: see tests/upgrade/operations.py."""
+    _albums_and_mirrors(people)
+
+
+def _albums_and_mirrors(people):
+    mirrors = [{"channel": "team", "destination": "annex"}]
+    flags = dict.fromkeys(["allow_text_only", "review_posts", "update_messages"], True)
+    people.do(
+        "operator",
+        "PutCommunity",
+        '["PutCommunity","album","team","",false,"",0,{"allow_text_only":true,'
+        '"mirrors":[["team","annex"]],"review_posts":true,"update_messages":true}]',
+        community={"community_id": "album", "channel": "team", "mirrors": mirrors} | flags,
+    )
+    meaning = '["SubmitPost","album","Hi","","",false]'
+    words = people.do("member", "SubmitPost", meaning, community_id="album", text="Hi").post
+    one, two = (people.inspected().media_id for _ in range(2))
+    files = [{"media_id": one, "alt_text": "One"}, {"media_id": two, "alt_text": "Two"}]
+    meaning = f'["SubmitPost","album","","{one}","One",false,["{two}","Two"]]'
+    people.do("member", "SubmitPost", meaning, community_id="album", attachments=files)
+    meaning = f'["EditPost","$post_id",1,{{"attachments":[["{one}","One"],["{two}","Two"]]}}]'
+    people.do("member", "EditPost", meaning, **current(words), attachments=files)
+
+    people.community("mirrored", mirrors=[{"channel": "team", "destination": "refusing"}])
+    post = people.post("mirrored", people.inspected(), wait=WAIT)
+    mirror = {"post_id": post.post_id, "announcement_id": post.announcements[1].announcement_id}
+    for rpc, rest, fields in (
+        ("RetryRetraction", "", {}),
+        ("RetryAnnouncement", "false,0,", {"wait": WAIT}),
+        ("ResolveAnnouncement", '2,"ABANDON","",', {"expected_attempts": 2, "resolution": 3}),
+    ):
+        people.do(
+            "operator", rpc, f'["{rpc}","$post_id",{rest}"$announcement_id"]', **mirror | fields
+        )
 
 
 @pytest.fixture(scope="module")

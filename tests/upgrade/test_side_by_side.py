@@ -1,17 +1,24 @@
-"""A rollout: the release serves through `migrate`, and then beside this tree's processes."""
+"""A rollout. The release's approval service serves through `migrate`, and then beside this tree's.
+Its community service must be stopped first, and does no harm if it is not.
+"""
 
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from tests.support import calls
+from tests.support.calls import OverChannel, Tenant, refused
 from tests.support.deployment import put_parts
 from tests.support.installation import EVERYTHING
+from tests.support.posting import states
 from tests.support.waiting import eventually
 from tests.upgrade import release, replies
 from tests.upgrade.chat import Chat
-from tests.upgrade.people import PHOTO, People, current
+from tests.upgrade.people import PHOTO, TENANT, People, current
+from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
+from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
 
-WORKERS = ("approval work", "community work")
+COMMUNITY = ("community serve", "community work")
 
 
 def take_turns(one, other):
@@ -34,6 +41,11 @@ def both_ways(old, new):
     take_turns(new, old)
 
 
+def community_rows(people):
+    tables = people.sql("SELECT tablename FROM pg_tables WHERE schemaname = 'community'")
+    return {name: people.sql(f"SELECT r::text FROM community.{name} r") for (name,) in tables}
+
+
 @pytest.mark.timeout(600)
 def test_old_and_new_processes_share_the_work_and_do_each_piece_once(servers, tmp_path):
     with Chat() as chat, release.old_and_new(servers.fresh(), tmp_path, chat) as sites:
@@ -47,33 +59,72 @@ def test_old_and_new_processes_share_the_work_and_do_each_piece_once(servers, tm
 
         posts = []
         with ThreadPoolExecutor() as pool:
-            migration = pool.submit(new_site.migrate)
+            migration = pool.submit(new_site.run, "approval migrate")
             while not migration.done() and len(posts) < 20:
-                posts.append(old.until(old.post("garden", photo), "SENT"))
-            migration.result()
+                posts.append(old.until(old.post("garden", old.inspected()), "SENT"))
+            assert migration.result().returncode == 0
 
-        new_site.start("approval serve", "community serve")
+        # The release's community service follows media that either release has handled.
+        new_site.start("approval serve", "approval work")
+        new.tenant = mixed(new_site, community=old_site)
+        assert old_site.stop("community work") == [0]
+        old_site.start("community work", WAYBILL_APPROVAL_ADDRESS=new_site.address("approval"))
         both_ways(old, new)
 
-        new_site.start("approval work")
-        new_site.start("community work", WAYBILL_APPROVAL_ADDRESS=old_site.address("approval"))
-        posts += [people.post("garden", photo) for _ in range(10) for people in (old, new)]
-        for post in posts:
-            new.until(post, "SENT")
-
-        assert old_site.stop(*WORKERS) == [0, 0]
-        both_ways(old, new)
-
-        # A rollback: the release starts on the new schema, and follows the new service's feed.
-        assert new_site.stop(*WORKERS) == [0, 0]
-        old_site.migrate()
-        old_site.start(*WORKERS, WAYBILL_APPROVAL_ADDRESS=new_site.address("approval"))
-        take_turns(new, old)
+        # Against the manual, it is left running, and gets calls, while its schema is migrated.
         eventually(lambda: not old.jobs())
-        assert old_site.stop(*WORKERS) == [0, 0]
+        with ThreadPoolExecutor() as pool:
+            migration = pool.submit(new_site.run, "community migrate")
+            with refused("UNAVAILABLE"):
+                for _ in range(1000):
+                    posts.append(old.post("garden", photo))
+                    wait([migration], 0.1)
+            assert migration.result().returncode == 0
+        migrated, log = community_rows(new), old_site.log("community work")
+        with refused("UNAVAILABLE"):
+            old.community("late")
+        old.do("librarian", "DeleteMedia", **current(old.inspected()))
+        eventually(lambda: '"follow media"' in old_site.log("community work").removeprefix(log))
+        assert community_rows(new) == migrated
+        old_site.stop(*COMMUNITY)
+        for name in (*COMMUNITY, "community migrate"):
+            again = old_site.run(name)
+            assert again.returncode != 0
+            assert "Stop this process, and start the new release." in again.stderr
 
-        assert {chat.counts(post.post_id) for post in posts} == {(1, 0)}
+        # The new community service works with the release's approval service too.
+        new_site.start(*COMMUNITY, WAYBILL_APPROVAL_ADDRESS=old_site.address("approval"))
+        new.tenant, old.tenant = mixed(new_site, new_site), mixed(old_site, community=new_site)
+        both_ways(old, new)
+
+        # A rollback: the release's approval worker starts on the new schema.
+        assert new_site.stop("approval work") + old_site.stop("approval work") == [0, 0]
+        assert old_site.run("approval migrate").returncode == 0
+        old_site.start("approval work")
+        take_turns(new, old)
+
+        for post in posts:
+            # A send that the migration cut off is in doubt, like any whose worker is lost.
+            settled = eventually(lambda post=post: settled_state(new, post))
+            assert chat.counts(post.post_id) in [(1, 0)] + [(0, 0)] * (settled == "UNKNOWN")
         for people, other in ((old, new), (new, old)):
             assert [call for call in people.journal if not other.send(call).replayed] == []
+        assert new_site.stop("community work") + old_site.stop("approval work") == [0, 0]
         reads = replies.reads(new)
         replies.assert_agree(reads, replies.answers(old, reads), replies.answers(new, reads))
+
+
+def mixed(approval, community):
+    """The tenant, calling each service at another installation."""
+    secret = approval.servers.jwt_secret
+    return Tenant(
+        secret,
+        OverChannel(calls.COMMUNITY, CommunityPostServiceStub(community.channel("community"))),
+        OverChannel(calls.APPROVAL, MediaApprovalServiceStub(approval.channel("approval"))),
+        tenant_id=TENANT,
+    )
+
+
+def settled_state(people, post):
+    now = people.ask("moderator", "GetPost", post_id=post.post_id).post
+    return next(iter(states(now) & {"SENT", "UNKNOWN"}), None)

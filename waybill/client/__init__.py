@@ -4,6 +4,7 @@ from waybill.client.connection import Client, Tls
 from waybill.client.draft_record import Content
 from waybill.client.drafts import Draft, DraftState
 from waybill.client.errors import (
+    AnnouncementNotFoundError,
     CommunityNotFoundError,
     CursorLostError,
     DeliveryUnknownError,
@@ -33,6 +34,7 @@ from waybill.client.tokens import mint_token
 from waybill.client.uploads import upload
 
 __all__ = [
+    "AnnouncementNotFoundError",
     "Client",
     "CommunityNotFoundError",
     "Content",

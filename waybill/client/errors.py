@@ -103,6 +103,10 @@ class CommunityNotFoundError(WaybillError):
     reason = "COMMUNITY_NOT_FOUND"
 
 
+class AnnouncementNotFoundError(WaybillError):
+    reason = "ANNOUNCEMENT_NOT_FOUND"
+
+
 class JobNotFoundError(WaybillError):
     reason = "JOB_NOT_FOUND"
 

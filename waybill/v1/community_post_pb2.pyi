@@ -58,6 +58,14 @@ class RetractionState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     RETRACTION_STATE_RETRACTED: _ClassVar[RetractionState]
     RETRACTION_STATE_FAILED: _ClassVar[RetractionState]
 
+class UpdateState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    UPDATE_STATE_UNSPECIFIED: _ClassVar[UpdateState]
+    UPDATE_STATE_PENDING: _ClassVar[UpdateState]
+    UPDATE_STATE_UPDATED: _ClassVar[UpdateState]
+    UPDATE_STATE_FAILED: _ClassVar[UpdateState]
+    UPDATE_STATE_UNSUPPORTED: _ClassVar[UpdateState]
+
 class NextAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     NEXT_ACTION_UNSPECIFIED: _ClassVar[NextAction]
@@ -80,6 +88,8 @@ class ModerationAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MODERATION_ACTION_HIDE: _ClassVar[ModerationAction]
     MODERATION_ACTION_RESTORE: _ClassVar[ModerationAction]
     MODERATION_ACTION_DISMISS: _ClassVar[ModerationAction]
+    MODERATION_ACTION_APPROVE: _ClassVar[ModerationAction]
+    MODERATION_ACTION_DECLINE_EDIT: _ClassVar[ModerationAction]
 
 class Resolution(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -125,6 +135,11 @@ class PostEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     POST_EVENT_TYPE_RETRACTED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_RETRACTION_FAILED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_RETRACTION_RETRIED: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_EDIT_HELD: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_APPROVED: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_EDIT_DECLINED: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_MESSAGE_UPDATED: _ClassVar[PostEventType]
+    POST_EVENT_TYPE_UPDATE_FAILED: _ClassVar[PostEventType]
 CONTENT_STATE_UNSPECIFIED: ContentState
 CONTENT_STATE_VISIBLE: ContentState
 CONTENT_STATE_PENDING_APPROVAL: ContentState
@@ -155,6 +170,11 @@ RETRACTION_STATE_UNSPECIFIED: RetractionState
 RETRACTION_STATE_PENDING: RetractionState
 RETRACTION_STATE_RETRACTED: RetractionState
 RETRACTION_STATE_FAILED: RetractionState
+UPDATE_STATE_UNSPECIFIED: UpdateState
+UPDATE_STATE_PENDING: UpdateState
+UPDATE_STATE_UPDATED: UpdateState
+UPDATE_STATE_FAILED: UpdateState
+UPDATE_STATE_UNSUPPORTED: UpdateState
 NEXT_ACTION_UNSPECIFIED: NextAction
 NEXT_ACTION_NONE: NextAction
 NEXT_ACTION_EDIT: NextAction
@@ -169,6 +189,8 @@ MODERATION_ACTION_UNSPECIFIED: ModerationAction
 MODERATION_ACTION_HIDE: ModerationAction
 MODERATION_ACTION_RESTORE: ModerationAction
 MODERATION_ACTION_DISMISS: ModerationAction
+MODERATION_ACTION_APPROVE: ModerationAction
+MODERATION_ACTION_DECLINE_EDIT: ModerationAction
 RESOLUTION_UNSPECIFIED: Resolution
 RESOLUTION_FOUND: Resolution
 RESOLUTION_NOT_FOUND: Resolution
@@ -202,9 +224,14 @@ POST_EVENT_TYPE_ABANDONED: PostEventType
 POST_EVENT_TYPE_RETRACTED: PostEventType
 POST_EVENT_TYPE_RETRACTION_FAILED: PostEventType
 POST_EVENT_TYPE_RETRACTION_RETRIED: PostEventType
+POST_EVENT_TYPE_EDIT_HELD: PostEventType
+POST_EVENT_TYPE_APPROVED: PostEventType
+POST_EVENT_TYPE_EDIT_DECLINED: PostEventType
+POST_EVENT_TYPE_MESSAGE_UPDATED: PostEventType
+POST_EVENT_TYPE_UPDATE_FAILED: PostEventType
 
 class Community(_message.Message):
-    __slots__ = ("community_id", "channel", "destination", "require_approval", "post_url_template", "version", "create_time", "update_time")
+    __slots__ = ("community_id", "channel", "destination", "require_approval", "post_url_template", "version", "create_time", "update_time", "allow_text_only", "mirrors", "update_messages", "review_posts")
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
     DESTINATION_FIELD_NUMBER: _ClassVar[int]
@@ -213,6 +240,10 @@ class Community(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     UPDATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    ALLOW_TEXT_ONLY_FIELD_NUMBER: _ClassVar[int]
+    MIRRORS_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_MESSAGES_FIELD_NUMBER: _ClassVar[int]
+    REVIEW_POSTS_FIELD_NUMBER: _ClassVar[int]
     community_id: str
     channel: str
     destination: str
@@ -221,34 +252,56 @@ class Community(_message.Message):
     version: int
     create_time: _timestamp_pb2.Timestamp
     update_time: _timestamp_pb2.Timestamp
-    def __init__(self, community_id: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., require_approval: _Optional[bool] = ..., post_url_template: _Optional[str] = ..., version: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    allow_text_only: bool
+    mirrors: _containers.RepeatedCompositeFieldContainer[Mirror]
+    update_messages: bool
+    review_posts: bool
+    def __init__(self, community_id: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., require_approval: _Optional[bool] = ..., post_url_template: _Optional[str] = ..., version: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., allow_text_only: _Optional[bool] = ..., mirrors: _Optional[_Iterable[_Union[Mirror, _Mapping]]] = ..., update_messages: _Optional[bool] = ..., review_posts: _Optional[bool] = ...) -> None: ...
+
+class Mirror(_message.Message):
+    __slots__ = ("channel", "destination")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    destination: str
+    def __init__(self, channel: _Optional[str] = ..., destination: _Optional[str] = ...) -> None: ...
 
 class Announcement(_message.Message):
-    __slots__ = ("state", "message_id", "reason", "attempts", "next_attempt_time", "retraction_state")
+    __slots__ = ("state", "message_id", "reason", "attempts", "next_attempt_time", "retraction_state", "announcement_id", "channel", "destination", "update_state")
     STATE_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     NEXT_ATTEMPT_TIME_FIELD_NUMBER: _ClassVar[int]
     RETRACTION_STATE_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_STATE_FIELD_NUMBER: _ClassVar[int]
     state: DeliveryState
     message_id: str
     reason: DeliveryReason
     attempts: int
     next_attempt_time: _timestamp_pb2.Timestamp
     retraction_state: RetractionState
-    def __init__(self, state: _Optional[_Union[DeliveryState, str]] = ..., message_id: _Optional[str] = ..., reason: _Optional[_Union[DeliveryReason, str]] = ..., attempts: _Optional[int] = ..., next_attempt_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., retraction_state: _Optional[_Union[RetractionState, str]] = ...) -> None: ...
+    announcement_id: str
+    channel: str
+    destination: str
+    update_state: UpdateState
+    def __init__(self, state: _Optional[_Union[DeliveryState, str]] = ..., message_id: _Optional[str] = ..., reason: _Optional[_Union[DeliveryReason, str]] = ..., attempts: _Optional[int] = ..., next_attempt_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., retraction_state: _Optional[_Union[RetractionState, str]] = ..., announcement_id: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., update_state: _Optional[_Union[UpdateState, str]] = ...) -> None: ...
 
 class Receipt(_message.Message):
-    __slots__ = ("message", "next_action")
+    __slots__ = ("message", "next_action", "announcement_id")
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     NEXT_ACTION_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     message: str
     next_action: NextAction
-    def __init__(self, message: _Optional[str] = ..., next_action: _Optional[_Union[NextAction, str]] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, message: _Optional[str] = ..., next_action: _Optional[_Union[NextAction, str]] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class Attachment(_message.Message):
-    __slots__ = ("kind", "size_bytes", "width", "height", "duration", "poster", "playback")
+    __slots__ = ("kind", "size_bytes", "width", "height", "duration", "poster", "playback", "media_id", "alt_text")
     KIND_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -256,6 +309,8 @@ class Attachment(_message.Message):
     DURATION_FIELD_NUMBER: _ClassVar[int]
     POSTER_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_FIELD_NUMBER: _ClassVar[int]
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    ALT_TEXT_FIELD_NUMBER: _ClassVar[int]
     kind: _common_pb2.MediaKind
     size_bytes: int
     width: int
@@ -263,10 +318,12 @@ class Attachment(_message.Message):
     duration: _duration_pb2.Duration
     poster: _common_pb2.Link
     playback: _common_pb2.Link
-    def __init__(self, kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., size_bytes: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ...) -> None: ...
+    media_id: str
+    alt_text: str
+    def __init__(self, kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., size_bytes: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., media_id: _Optional[str] = ..., alt_text: _Optional[str] = ...) -> None: ...
 
 class Post(_message.Message):
-    __slots__ = ("post_id", "operation_id", "community_id", "author_id", "text", "alt_text", "media_id", "has_posting_rights", "content_state", "block_reason", "version", "announcement", "receipt", "attachment", "create_time", "update_time", "revision")
+    __slots__ = ("post_id", "operation_id", "community_id", "author_id", "text", "alt_text", "media_id", "has_posting_rights", "content_state", "block_reason", "version", "announcement", "receipt", "attachment", "create_time", "update_time", "revision", "attachments", "announcements", "pending_revision")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
@@ -284,6 +341,9 @@ class Post(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     UPDATE_TIME_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENTS_FIELD_NUMBER: _ClassVar[int]
+    PENDING_REVISION_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     operation_id: str
     community_id: str
@@ -301,7 +361,10 @@ class Post(_message.Message):
     create_time: _timestamp_pb2.Timestamp
     update_time: _timestamp_pb2.Timestamp
     revision: int
-    def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., community_id: _Optional[str] = ..., author_id: _Optional[str] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., content_state: _Optional[_Union[ContentState, str]] = ..., block_reason: _Optional[_Union[BlockReason, str]] = ..., version: _Optional[int] = ..., announcement: _Optional[_Union[Announcement, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., attachment: _Optional[_Union[Attachment, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., revision: _Optional[int] = ...) -> None: ...
+    attachments: _containers.RepeatedCompositeFieldContainer[Attachment]
+    announcements: _containers.RepeatedCompositeFieldContainer[Announcement]
+    pending_revision: PostRevision
+    def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., community_id: _Optional[str] = ..., author_id: _Optional[str] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., content_state: _Optional[_Union[ContentState, str]] = ..., block_reason: _Optional[_Union[BlockReason, str]] = ..., version: _Optional[int] = ..., announcement: _Optional[_Union[Announcement, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., attachment: _Optional[_Union[Attachment, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., revision: _Optional[int] = ..., attachments: _Optional[_Iterable[_Union[Attachment, _Mapping]]] = ..., announcements: _Optional[_Iterable[_Union[Announcement, _Mapping]]] = ..., pending_revision: _Optional[_Union[PostRevision, _Mapping]] = ...) -> None: ...
 
 class PutCommunityRequest(_message.Message):
     __slots__ = ("community", "expected_version", "operation_id")
@@ -350,7 +413,7 @@ class ListCommunitiesResponse(_message.Message):
     def __init__(self, communities: _Optional[_Iterable[_Union[Community, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SubmitPostRequest(_message.Message):
-    __slots__ = ("operation_id", "community_id", "text", "media_id", "alt_text", "has_posting_rights", "wait")
+    __slots__ = ("operation_id", "community_id", "text", "media_id", "alt_text", "has_posting_rights", "wait", "attachments")
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
@@ -358,6 +421,7 @@ class SubmitPostRequest(_message.Message):
     ALT_TEXT_FIELD_NUMBER: _ClassVar[int]
     HAS_POSTING_RIGHTS_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
     operation_id: str
     community_id: str
     text: str
@@ -365,7 +429,8 @@ class SubmitPostRequest(_message.Message):
     alt_text: str
     has_posting_rights: bool
     wait: _duration_pb2.Duration
-    def __init__(self, operation_id: _Optional[str] = ..., community_id: _Optional[str] = ..., text: _Optional[str] = ..., media_id: _Optional[str] = ..., alt_text: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    attachments: _containers.RepeatedCompositeFieldContainer[Attachment]
+    def __init__(self, operation_id: _Optional[str] = ..., community_id: _Optional[str] = ..., text: _Optional[str] = ..., media_id: _Optional[str] = ..., alt_text: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., attachments: _Optional[_Iterable[_Union[Attachment, _Mapping]]] = ...) -> None: ...
 
 class SubmitPostResponse(_message.Message):
     __slots__ = ("post", "replayed")
@@ -390,7 +455,7 @@ class GetPostResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ...) -> None: ...
 
 class ListPostsRequest(_message.Message):
-    __slots__ = ("community_id", "author_id", "content_states", "delivery_states", "page_size", "page_token", "retraction_states")
+    __slots__ = ("community_id", "author_id", "content_states", "delivery_states", "page_size", "page_token", "retraction_states", "awaiting_review", "channel")
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
     AUTHOR_ID_FIELD_NUMBER: _ClassVar[int]
     CONTENT_STATES_FIELD_NUMBER: _ClassVar[int]
@@ -398,6 +463,8 @@ class ListPostsRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
     RETRACTION_STATES_FIELD_NUMBER: _ClassVar[int]
+    AWAITING_REVIEW_FIELD_NUMBER: _ClassVar[int]
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
     community_id: str
     author_id: str
     content_states: _containers.RepeatedScalarFieldContainer[ContentState]
@@ -405,7 +472,9 @@ class ListPostsRequest(_message.Message):
     page_size: int
     page_token: str
     retraction_states: _containers.RepeatedScalarFieldContainer[RetractionState]
-    def __init__(self, community_id: _Optional[str] = ..., author_id: _Optional[str] = ..., content_states: _Optional[_Iterable[_Union[ContentState, str]]] = ..., delivery_states: _Optional[_Iterable[_Union[DeliveryState, str]]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., retraction_states: _Optional[_Iterable[_Union[RetractionState, str]]] = ...) -> None: ...
+    awaiting_review: bool
+    channel: str
+    def __init__(self, community_id: _Optional[str] = ..., author_id: _Optional[str] = ..., content_states: _Optional[_Iterable[_Union[ContentState, str]]] = ..., delivery_states: _Optional[_Iterable[_Union[DeliveryState, str]]] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., retraction_states: _Optional[_Iterable[_Union[RetractionState, str]]] = ..., awaiting_review: _Optional[bool] = ..., channel: _Optional[str] = ...) -> None: ...
 
 class ListPostsResponse(_message.Message):
     __slots__ = ("posts", "next_page_token")
@@ -416,7 +485,7 @@ class ListPostsResponse(_message.Message):
     def __init__(self, posts: _Optional[_Iterable[_Union[Post, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class EditPostRequest(_message.Message):
-    __slots__ = ("operation_id", "post_id", "expected_version", "update_mask", "text", "alt_text", "media_id", "has_posting_rights", "wait")
+    __slots__ = ("operation_id", "post_id", "expected_version", "update_mask", "text", "alt_text", "media_id", "has_posting_rights", "wait", "attachments")
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -426,6 +495,7 @@ class EditPostRequest(_message.Message):
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     HAS_POSTING_RIGHTS_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
     operation_id: str
     post_id: str
     expected_version: int
@@ -435,7 +505,8 @@ class EditPostRequest(_message.Message):
     media_id: str
     has_posting_rights: bool
     wait: _duration_pb2.Duration
-    def __init__(self, operation_id: _Optional[str] = ..., post_id: _Optional[str] = ..., expected_version: _Optional[int] = ..., update_mask: _Optional[_Union[_field_mask_pb2.FieldMask, _Mapping]] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    attachments: _containers.RepeatedCompositeFieldContainer[Attachment]
+    def __init__(self, operation_id: _Optional[str] = ..., post_id: _Optional[str] = ..., expected_version: _Optional[int] = ..., update_mask: _Optional[_Union[_field_mask_pb2.FieldMask, _Mapping]] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., attachments: _Optional[_Iterable[_Union[Attachment, _Mapping]]] = ...) -> None: ...
 
 class EditPostResponse(_message.Message):
     __slots__ = ("post", "replayed")
@@ -446,20 +517,22 @@ class EditPostResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class PostRevision(_message.Message):
-    __slots__ = ("revision", "text", "alt_text", "media_id", "has_posting_rights", "replace_time")
+    __slots__ = ("revision", "text", "alt_text", "media_id", "has_posting_rights", "replace_time", "attachments")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     TEXT_FIELD_NUMBER: _ClassVar[int]
     ALT_TEXT_FIELD_NUMBER: _ClassVar[int]
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     HAS_POSTING_RIGHTS_FIELD_NUMBER: _ClassVar[int]
     REPLACE_TIME_FIELD_NUMBER: _ClassVar[int]
+    ATTACHMENTS_FIELD_NUMBER: _ClassVar[int]
     revision: int
     text: str
     alt_text: str
     media_id: str
     has_posting_rights: bool
     replace_time: _timestamp_pb2.Timestamp
-    def __init__(self, revision: _Optional[int] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., replace_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    attachments: _containers.RepeatedCompositeFieldContainer[Attachment]
+    def __init__(self, revision: _Optional[int] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., replace_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., attachments: _Optional[_Iterable[_Union[Attachment, _Mapping]]] = ...) -> None: ...
 
 class ListPostRevisionsRequest(_message.Message):
     __slots__ = ("post_id", "page_size", "page_token")
@@ -498,7 +571,7 @@ class DeletePostResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class Report(_message.Message):
-    __slots__ = ("report_id", "post_id", "community_id", "reporter_id", "state", "reason", "text", "alt_text", "revision", "create_time", "resolver_id", "resolve_time")
+    __slots__ = ("report_id", "post_id", "community_id", "reporter_id", "state", "reason", "text", "alt_text", "revision", "create_time", "resolver_id", "resolve_time", "alt_texts")
     REPORT_ID_FIELD_NUMBER: _ClassVar[int]
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
@@ -511,6 +584,7 @@ class Report(_message.Message):
     CREATE_TIME_FIELD_NUMBER: _ClassVar[int]
     RESOLVER_ID_FIELD_NUMBER: _ClassVar[int]
     RESOLVE_TIME_FIELD_NUMBER: _ClassVar[int]
+    ALT_TEXTS_FIELD_NUMBER: _ClassVar[int]
     report_id: str
     post_id: str
     community_id: str
@@ -523,7 +597,8 @@ class Report(_message.Message):
     create_time: _timestamp_pb2.Timestamp
     resolver_id: str
     resolve_time: _timestamp_pb2.Timestamp
-    def __init__(self, report_id: _Optional[str] = ..., post_id: _Optional[str] = ..., community_id: _Optional[str] = ..., reporter_id: _Optional[str] = ..., state: _Optional[_Union[ReportState, str]] = ..., reason: _Optional[str] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., revision: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resolver_id: _Optional[str] = ..., resolve_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+    alt_texts: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, report_id: _Optional[str] = ..., post_id: _Optional[str] = ..., community_id: _Optional[str] = ..., reporter_id: _Optional[str] = ..., state: _Optional[_Union[ReportState, str]] = ..., reason: _Optional[str] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., revision: _Optional[int] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resolver_id: _Optional[str] = ..., resolve_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., alt_texts: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class ReportPostRequest(_message.Message):
     __slots__ = ("post_id", "reason", "operation_id")
@@ -586,18 +661,20 @@ class ModeratePostResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class RetryAnnouncementRequest(_message.Message):
-    __slots__ = ("post_id", "accept_duplicate_risk", "expected_attempts", "wait", "operation_id")
+    __slots__ = ("post_id", "accept_duplicate_risk", "expected_attempts", "wait", "operation_id", "announcement_id")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     ACCEPT_DUPLICATE_RISK_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     accept_duplicate_risk: bool
     expected_attempts: int
     wait: _duration_pb2.Duration
     operation_id: str
-    def __init__(self, post_id: _Optional[str] = ..., accept_duplicate_risk: _Optional[bool] = ..., expected_attempts: _Optional[int] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., operation_id: _Optional[str] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, post_id: _Optional[str] = ..., accept_duplicate_risk: _Optional[bool] = ..., expected_attempts: _Optional[int] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., operation_id: _Optional[str] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class RetryAnnouncementResponse(_message.Message):
     __slots__ = ("post", "replayed")
@@ -608,18 +685,20 @@ class RetryAnnouncementResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class ResolveAnnouncementRequest(_message.Message):
-    __slots__ = ("post_id", "expected_attempts", "resolution", "message_id", "operation_id")
+    __slots__ = ("post_id", "expected_attempts", "resolution", "message_id", "operation_id", "announcement_id")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     RESOLUTION_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_ID_FIELD_NUMBER: _ClassVar[int]
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     expected_attempts: int
     resolution: Resolution
     message_id: str
     operation_id: str
-    def __init__(self, post_id: _Optional[str] = ..., expected_attempts: _Optional[int] = ..., resolution: _Optional[_Union[Resolution, str]] = ..., message_id: _Optional[str] = ..., operation_id: _Optional[str] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, post_id: _Optional[str] = ..., expected_attempts: _Optional[int] = ..., resolution: _Optional[_Union[Resolution, str]] = ..., message_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class ResolveAnnouncementResponse(_message.Message):
     __slots__ = ("post", "replayed")
@@ -660,12 +739,14 @@ class BatchRetryAnnouncementsResponse(_message.Message):
     def __init__(self, failed_count: _Optional[int] = ..., unknown_count: _Optional[int] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class RetryRetractionRequest(_message.Message):
-    __slots__ = ("post_id", "operation_id")
+    __slots__ = ("post_id", "operation_id", "announcement_id")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     operation_id: str
-    def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class RetryRetractionResponse(_message.Message):
     __slots__ = ("post", "replayed")
@@ -712,14 +793,16 @@ class AnnouncementAttempt(_message.Message):
     def __init__(self, attempt: _Optional[int] = ..., cause: _Optional[_Union[AttemptCause, str]] = ..., risk_accepted_by: _Optional[str] = ..., channel: _Optional[str] = ..., destination: _Optional[str] = ..., dedupe_key: _Optional[str] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., outcome: _Optional[_Union[AttemptOutcome, str]] = ..., detail: _Optional[str] = ..., message_id: _Optional[str] = ..., look_ups: _Optional[int] = ..., look_up_detail: _Optional[str] = ..., found_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., found_by: _Optional[str] = ..., found_message_id: _Optional[str] = ...) -> None: ...
 
 class ListAnnouncementAttemptsRequest(_message.Message):
-    __slots__ = ("post_id", "page_size", "page_token")
+    __slots__ = ("post_id", "page_size", "page_token", "announcement_id")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     page_size: int
     page_token: str
-    def __init__(self, post_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, post_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class ListAnnouncementAttemptsResponse(_message.Message):
     __slots__ = ("attempts", "next_page_token")
@@ -730,7 +813,7 @@ class ListAnnouncementAttemptsResponse(_message.Message):
     def __init__(self, attempts: _Optional[_Iterable[_Union[AnnouncementAttempt, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class PostEvent(_message.Message):
-    __slots__ = ("post_id", "sequence", "type", "tenant_id", "actor_id", "time", "old_content_state", "new_content_state", "old_delivery_state", "new_delivery_state", "version", "attempts", "community_id")
+    __slots__ = ("post_id", "sequence", "type", "tenant_id", "actor_id", "time", "old_content_state", "new_content_state", "old_delivery_state", "new_delivery_state", "version", "attempts", "community_id", "announcement_id")
     POST_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -744,6 +827,7 @@ class PostEvent(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     ATTEMPTS_FIELD_NUMBER: _ClassVar[int]
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
+    ANNOUNCEMENT_ID_FIELD_NUMBER: _ClassVar[int]
     post_id: str
     sequence: int
     type: PostEventType
@@ -757,7 +841,8 @@ class PostEvent(_message.Message):
     version: int
     attempts: int
     community_id: str
-    def __init__(self, post_id: _Optional[str] = ..., sequence: _Optional[int] = ..., type: _Optional[_Union[PostEventType, str]] = ..., tenant_id: _Optional[str] = ..., actor_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., old_content_state: _Optional[_Union[ContentState, str]] = ..., new_content_state: _Optional[_Union[ContentState, str]] = ..., old_delivery_state: _Optional[_Union[DeliveryState, str]] = ..., new_delivery_state: _Optional[_Union[DeliveryState, str]] = ..., version: _Optional[int] = ..., attempts: _Optional[int] = ..., community_id: _Optional[str] = ...) -> None: ...
+    announcement_id: str
+    def __init__(self, post_id: _Optional[str] = ..., sequence: _Optional[int] = ..., type: _Optional[_Union[PostEventType, str]] = ..., tenant_id: _Optional[str] = ..., actor_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., old_content_state: _Optional[_Union[ContentState, str]] = ..., new_content_state: _Optional[_Union[ContentState, str]] = ..., old_delivery_state: _Optional[_Union[DeliveryState, str]] = ..., new_delivery_state: _Optional[_Union[DeliveryState, str]] = ..., version: _Optional[int] = ..., attempts: _Optional[int] = ..., community_id: _Optional[str] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class ListPostEventsRequest(_message.Message):
     __slots__ = ("after", "wait", "post_id", "page_size")

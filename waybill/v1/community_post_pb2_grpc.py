@@ -182,10 +182,10 @@ class CommunityPostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SubmitPost(self, request, context):
-        """Saves a post and queues its announcement in one commit. Without posting rights or alt text the
-        post is saved as BLOCKED. The media must have passed inspection and be the author's own, or
-        approved if the author is a viewer.
-        Role: member. Errors: COMMUNITY_NOT_FOUND, MEDIA_NOT_FOUND, MEDIA_NOT_READY.
+        """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
+        that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
+        the author's own, or approved if the author is a viewer.
+        Role: member. Errors: COMMUNITY_NOT_FOUND; MEDIA_NOT_FOUND and MEDIA_NOT_READY, with media_id.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -207,7 +207,8 @@ class CommunityPostServiceServicer:
 
     def EditPost(self, request, context):
         """Makes a new revision. A post that becomes visible is announced if no message can have gone out
-        yet. A new caption leaves a sent message alone; new media retracts it.
+        yet. New words reach a sent message if the community has update_messages; taking a file out
+        retracts it. With review_posts, the edit of a visible post waits as its pending_revision.
         Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
         MEDIA_NOT_FOUND, MEDIA_NOT_READY.
         """
@@ -224,8 +225,8 @@ class CommunityPostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeletePost(self, request, context):
-        """Leaves a tombstone, erases every stored copy of the caption and alt text, and retracts the
-        message.
+        """Leaves a tombstone, erases every stored copy of the caption and alt texts, and retracts the
+        messages. If a moderator deletes another's post, members cannot post its files again.
         Roles: member (own), moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -249,7 +250,7 @@ class CommunityPostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ModeratePost(self, request, context):
-        """Hides or restores a post, or dismisses its open reports.
+        """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
         Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -260,7 +261,7 @@ class CommunityPostServiceServicer:
         """Queues a FAILED announcement, or an UNKNOWN one if the risk of a duplicate is accepted. One
         that is SENT or QUEUED is returned as it is.
         Roles: member (own), moderator, operator. Errors: POST_NOT_FOUND, DELIVERY_UNKNOWN,
-        VERSION_CONFLICT, INVALID_TRANSITION.
+        VERSION_CONFLICT, INVALID_TRANSITION, ANNOUNCEMENT_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -269,7 +270,8 @@ class CommunityPostServiceServicer:
     def ResolveAnnouncement(self, request, context):
         """Records what a person saw in the channel about an UNKNOWN announcement, or gives up an UNKNOWN
         or FAILED one.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
+        ANNOUNCEMENT_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -286,15 +288,15 @@ class CommunityPostServiceServicer:
 
     def RetryRetraction(self, request, context):
         """Queues a FAILED retraction again. Any other is returned as it is.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListAnnouncementAttempts(self, request, context):
-        """Lists a post's attempts with their evidence.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND.
+        """Lists an announcement's attempts with their evidence.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -33,10 +33,10 @@ class CommunityPostServiceStub:
     ListCommunities: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]
     """Role: operator."""
     SubmitPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.SubmitPostRequest, _community_post_pb2.SubmitPostResponse]
-    """Saves a post and queues its announcement in one commit. Without posting rights or alt text the
-    post is saved as BLOCKED. The media must have passed inspection and be the author's own, or
-    approved if the author is a viewer.
-    Role: member. Errors: COMMUNITY_NOT_FOUND, MEDIA_NOT_FOUND, MEDIA_NOT_READY.
+    """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
+    that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
+    the author's own, or approved if the author is a viewer.
+    Role: member. Errors: COMMUNITY_NOT_FOUND; MEDIA_NOT_FOUND and MEDIA_NOT_READY, with media_id.
     """
     GetPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.GetPostRequest, _community_post_pb2.GetPostResponse]
     """Roles: member, moderator, operator. Errors: POST_NOT_FOUND."""
@@ -44,7 +44,8 @@ class CommunityPostServiceStub:
     """Roles: member, moderator, operator."""
     EditPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.EditPostRequest, _community_post_pb2.EditPostResponse]
     """Makes a new revision. A post that becomes visible is announced if no message can have gone out
-    yet. A new caption leaves a sent message alone; new media retracts it.
+    yet. New words reach a sent message if the community has update_messages; taking a file out
+    retracts it. With review_posts, the edit of a visible post waits as its pending_revision.
     Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
     MEDIA_NOT_FOUND, MEDIA_NOT_READY.
     """
@@ -53,8 +54,8 @@ class CommunityPostServiceStub:
     Roles: member (own), moderator. Errors: POST_NOT_FOUND.
     """
     DeletePost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.DeletePostRequest, _community_post_pb2.DeletePostResponse]
-    """Leaves a tombstone, erases every stored copy of the caption and alt text, and retracts the
-    message.
+    """Leaves a tombstone, erases every stored copy of the caption and alt texts, and retracts the
+    messages. If a moderator deletes another's post, members cannot post its files again.
     Roles: member (own), moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
     """
     ReportPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ReportPostRequest, _community_post_pb2.ReportPostResponse]
@@ -65,19 +66,20 @@ class CommunityPostServiceStub:
     ListReports: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListReportsRequest, _community_post_pb2.ListReportsResponse]
     """Role: moderator."""
     ModeratePost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ModeratePostRequest, _community_post_pb2.ModeratePostResponse]
-    """Hides or restores a post, or dismisses its open reports.
+    """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
     Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
     """
     RetryAnnouncement: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.RetryAnnouncementRequest, _community_post_pb2.RetryAnnouncementResponse]
     """Queues a FAILED announcement, or an UNKNOWN one if the risk of a duplicate is accepted. One
     that is SENT or QUEUED is returned as it is.
     Roles: member (own), moderator, operator. Errors: POST_NOT_FOUND, DELIVERY_UNKNOWN,
-    VERSION_CONFLICT, INVALID_TRANSITION.
+    VERSION_CONFLICT, INVALID_TRANSITION, ANNOUNCEMENT_NOT_FOUND.
     """
     ResolveAnnouncement: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ResolveAnnouncementRequest, _community_post_pb2.ResolveAnnouncementResponse]
     """Records what a person saw in the channel about an UNKNOWN announcement, or gives up an UNKNOWN
     or FAILED one.
-    Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
+    ANNOUNCEMENT_NOT_FOUND.
     """
     BatchRetryAnnouncements: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.BatchRetryAnnouncementsRequest, _community_post_pb2.BatchRetryAnnouncementsResponse]
     """Queues every matching announcement of a visible post. It takes only those whose last attempt
@@ -86,11 +88,11 @@ class CommunityPostServiceStub:
     """
     RetryRetraction: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.RetryRetractionRequest, _community_post_pb2.RetryRetractionResponse]
     """Queues a FAILED retraction again. Any other is returned as it is.
-    Roles: moderator, operator. Errors: POST_NOT_FOUND.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
     """
     ListAnnouncementAttempts: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListAnnouncementAttemptsRequest, _community_post_pb2.ListAnnouncementAttemptsResponse]
-    """Lists a post's attempts with their evidence.
-    Roles: moderator, operator. Errors: POST_NOT_FOUND.
+    """Lists an announcement's attempts with their evidence.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
     """
     ListPostEvents: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListPostEventsRequest, _community_post_pb2.ListPostEventsResponse]
     """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
@@ -152,10 +154,10 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.SubmitPostRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.SubmitPostResponse:
-        """Saves a post and queues its announcement in one commit. Without posting rights or alt text the
-        post is saved as BLOCKED. The media must have passed inspection and be the author's own, or
-        approved if the author is a viewer.
-        Role: member. Errors: COMMUNITY_NOT_FOUND, MEDIA_NOT_FOUND, MEDIA_NOT_READY.
+        """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
+        that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
+        the author's own, or approved if the author is a viewer.
+        Role: member. Errors: COMMUNITY_NOT_FOUND; MEDIA_NOT_FOUND and MEDIA_NOT_READY, with media_id.
         """
 
     @_abc_1.abstractmethod
@@ -181,7 +183,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.EditPostResponse:
         """Makes a new revision. A post that becomes visible is announced if no message can have gone out
-        yet. A new caption leaves a sent message alone; new media retracts it.
+        yet. New words reach a sent message if the community has update_messages; taking a file out
+        retracts it. With review_posts, the edit of a visible post waits as its pending_revision.
         Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
         MEDIA_NOT_FOUND, MEDIA_NOT_READY.
         """
@@ -202,8 +205,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.DeletePostRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.DeletePostResponse:
-        """Leaves a tombstone, erases every stored copy of the caption and alt text, and retracts the
-        message.
+        """Leaves a tombstone, erases every stored copy of the caption and alt texts, and retracts the
+        messages. If a moderator deletes another's post, members cannot post its files again.
         Roles: member (own), moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
 
@@ -232,7 +235,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.ModeratePostRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.ModeratePostResponse:
-        """Hides or restores a post, or dismisses its open reports.
+        """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
         Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
 
@@ -245,7 +248,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         """Queues a FAILED announcement, or an UNKNOWN one if the risk of a duplicate is accepted. One
         that is SENT or QUEUED is returned as it is.
         Roles: member (own), moderator, operator. Errors: POST_NOT_FOUND, DELIVERY_UNKNOWN,
-        VERSION_CONFLICT, INVALID_TRANSITION.
+        VERSION_CONFLICT, INVALID_TRANSITION, ANNOUNCEMENT_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod
@@ -256,7 +259,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _community_post_pb2.ResolveAnnouncementResponse:
         """Records what a person saw in the channel about an UNKNOWN announcement, or gives up an UNKNOWN
         or FAILED one.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
+        ANNOUNCEMENT_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod
@@ -277,7 +281,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.RetryRetractionResponse:
         """Queues a FAILED retraction again. Any other is returned as it is.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod
@@ -286,8 +290,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.ListAnnouncementAttemptsRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.ListAnnouncementAttemptsResponse:
-        """Lists a post's attempts with their evidence.
-        Roles: moderator, operator. Errors: POST_NOT_FOUND.
+        """Lists an announcement's attempts with their evidence.
+        Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod

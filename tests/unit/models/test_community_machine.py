@@ -219,8 +219,12 @@ class CommunityMachine(Comparison):
 
     @rule()
     def claim(self):
-        claimed = sorted(self.world.sender.claim(200), key=lambda attempt: attempt.post.post_id)
-        assert {str(attempt.post.post_id) for attempt in claimed} == self.model.start_attempts()
+        claimed = sorted(
+            self.world.sender.claim(200), key=lambda attempt: attempt.announcement.post_id
+        )
+        assert {
+            str(attempt.announcement.post_id) for attempt in claimed
+        } == self.model.start_attempts()
         self.in_flight += claimed
 
     @precondition(lambda self: self.in_flight)
@@ -231,10 +235,10 @@ class CommunityMachine(Comparison):
         if response:
             self.receiver.script(response, store=stores)
         self.world.sender.record([self.world.sender.perform(attempt)])
-        post = self.model.posts[str(attempt.post.post_id)]
+        post = self.model.posts[str(attempt.announcement.post_id)]
         stored = self.receiver.announcements(post_id=post.id)
         message_id = stored[-1].message_id if stored else None
-        self.model.end_attempt(post, attempt.post.attempts, answer, stores, message_id)
+        self.model.end_attempt(post, attempt.announcement.attempts, answer, stores, message_id)
 
     @rule(behaviour=behaviours)
     def work(self, behaviour):
@@ -254,7 +258,7 @@ class CommunityMachine(Comparison):
 
     @rule()
     def retract(self):
-        while self.world.follow_ups.retract():
+        while self.world.retract():
             pass
         for post in self.model.posts.values():
             retracted = {e.data["message_id"] for e in self.receiver.retractions(post_id=post.id)}

@@ -74,7 +74,7 @@ def test_a_takedown_does_not_wait_for_a_long_transaction(world, desk, receiver, 
             delete(desk.member, media)
         fall_behind(world)
         follow(world)
-        world.follow_ups.retract()
+        world.retract()
 
         assert pb.BlockReason.Name(world.read(post).block_reason).endswith(takedown)
         assert len(receiver.retractions()) == 1

@@ -27,7 +27,7 @@ def test_the_trail_tells_who_did_what_in_order_and_holds_no_caption(world):
     post = world.post(text="marker-caption")
     world.send()
     world.moderate(post, "HIDE")
-    world.follow_ups.retract()
+    world.retract()
     trail = world.moderator.ListPostEvents(post_id=post.post_id)
     assert [(e.sequence, e.type, e.actor_id, e.version) for e in trail.events] == [
         (1, pb.POST_EVENT_TYPE_SUBMITTED, world.author.id, 1),
@@ -101,7 +101,11 @@ def test_a_new_process_on_the_same_history_starts_no_epoch(make_world):
 def test_values_of_a_later_release_do_not_stop_the_feed_and_show_nothing(world):
     post = world.post(alt_text="")
     world.sql("UPDATE post_events SET type = 'PINNED' WHERE post_id = :id", id=post.post_id)
-    later = "UPDATE posts SET content_state = 'SCHEDULED', block_reason = NULL WHERE post_id = :id"
+    scheduled = "SET content_state = 'SCHEDULED'"
+    later = f"""
+        WITH following AS (UPDATE announcements {scheduled} WHERE post_id = :id)
+        UPDATE posts {scheduled}, block_reason = NULL WHERE post_id = :id
+    """
     world.sql(later, id=post.post_id)
     (event,), _ = follow(world, "", 1)
     assert event.type == pb.POST_EVENT_TYPE_UNSPECIFIED

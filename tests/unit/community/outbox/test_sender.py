@@ -35,7 +35,7 @@ def test_workers_claim_no_more_than_their_slots_and_never_the_same_post(world):
     with ThreadPoolExecutor(8) as pool:
         claims = list(pool.map(world.sender.claim, [3] * 8))
     assert max(map(len, claims)) == 3
-    claimed = [str(attempt.post.post_id) for claim in claims for attempt in claim]
+    claimed = [str(attempt.announcement.post_id) for claim in claims for attempt in claim]
     assert sorted(claimed) == sorted(posts)
 
 
@@ -113,7 +113,7 @@ def test_a_backlog_in_one_community_does_not_starve_another(world):
     media_id = world.media()
     for community_id in ["hikers"] * 30 + ["bakers"] * 2:
         world.post(community_id=community_id, media_id=media_id)
-    shares = Counter(attempt.post.community_id for attempt in world.sender.claim(4))
+    shares = Counter(attempt.announcement.community_id for attempt in world.sender.claim(4))
     assert shares == {"hikers": 2, "bakers": 2}
 
 

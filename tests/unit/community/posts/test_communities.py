@@ -87,4 +87,4 @@ def test_queued_posts_move_to_the_communitys_new_channel(world, moved_by):
     else:
         assert world.send() == 0
     (attempt,) = world.service.sender(f"{world.channel}-other").claim(1)
-    assert str(attempt.post.post_id) == post.post_id
+    assert str(attempt.announcement.post_id) == post.post_id

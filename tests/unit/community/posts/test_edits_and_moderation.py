@@ -27,7 +27,7 @@ def test_mending_a_blocked_post_announces_it_once(world, receiver):
     )
     world.send()
     world.edit(post, text="A new caption")
-    assert (world.send(), world.follow_ups.retract(), len(receiver.events)) == (0, 0, 1)
+    assert (world.send(), world.retract(), len(receiver.events)) == (0, 0, 1)
     revisions = world.author.ListPostRevisions(post_id=post.post_id).revisions
     assert [(r.revision, r.alt_text) for r in revisions] == [(2, "A cairn"), (1, "")]
 
@@ -79,7 +79,7 @@ def test_an_edit_cannot_take_the_media_of_a_namesake_in_another_tenant(world):
 def test_new_media_retracts_the_message_and_announces_nothing(world, receiver):
     post = sent_post(world)
     assert content(world.edit(post, media_id=world.media())) == "VISIBLE"
-    assert (world.follow_ups.retract(), world.send()) == (1, 0)
+    assert (world.retract(), world.send()) == (1, 0)
     assert retraction(world, post) == pb.RETRACTION_STATE_RETRACTED
     assert len(receiver.retractions(post_id=post.post_id)) == 1
 
@@ -96,7 +96,7 @@ def test_deletion_erases_every_stored_copy_of_the_words(world, receiver):
         names = [*metadata.tables, "procrastinate_jobs"]
         return {name for name in names if world.sql(search.format(name), marker=marker)}
 
-    assert tables_with_marker() == {"posts", "revisions", "reports"}
+    assert tables_with_marker() == {"posts", "attachments", "announcements", "revisions", "reports"}
     world.delete(post)
     assert tables_with_marker() == set()
     assert not world.moderator.ListReports().reports
@@ -123,9 +123,9 @@ def test_a_post_deleted_while_sending_is_retracted_when_the_receipt_comes(world,
     post = world.post()
     (attempt,) = world.sender.claim(1)
     world.delete(post)
-    assert world.follow_ups.retract() == 0
+    assert world.retract() == 0
     world.sender.record([world.sender.perform(attempt)])
-    world.follow_ups.retract()
+    world.retract()
     assert [event.type for event in receiver.events] == ["post.announced", "post.retracted"]
 
 
@@ -135,7 +135,7 @@ def test_a_post_deleted_while_a_send_is_being_refused_is_cancelled(world, receiv
     (attempt,) = world.sender.claim(1)
     world.delete(post)
     world.sender.record([world.sender.perform(attempt)])
-    assert (delivery(world.read(post)), world.follow_ups.retract()) == ("CANCELLED", 0)
+    assert (delivery(world.read(post)), world.retract()) == ("CANCELLED", 0)
 
 
 def test_a_hidden_unknown_is_retracted_on_doubt_and_never_resent(make_world, receiver):
@@ -147,7 +147,7 @@ def test_a_hidden_unknown_is_retracted_on_doubt_and_never_resent(make_world, rec
     assert delivery(world.moderate(post, "HIDE")) == "UNKNOWN"
     world.moderate(post, "RESTORE")
     world.pass_time(60)
-    assert (world.send(), world.follow_ups.retract()) == (0, 1)
+    assert (world.send(), world.retract()) == (0, 1)
     with refused("INVALID_TRANSITION"):
         world.author.RetryAnnouncement(**accept)
 
@@ -159,7 +159,7 @@ def test_a_restored_post_is_announced_only_if_nothing_went_out(world, receiver):
     assert (delivery(world.read(queued)), world.send()) == ("CANCELLED", 0)
     for post in (sent, queued):
         assert content(world.moderate(post, "RESTORE")) == "VISIBLE"
-    world.send(), world.follow_ups.retract()
+    world.send(), world.retract()
     assert [m.data["post_id"] for m in receiver.announcements()] == [sent.post_id, queued.post_id]
     assert [m.data["post_id"] for m in receiver.retractions()] == [sent.post_id]
 
@@ -176,14 +176,14 @@ def test_a_retraction_is_retried_and_a_refused_one_is_visible_until_mended(world
     world.delete(post)
     receiver.script(Response(502))
     receiver.script(Response(403))
-    assert (world.follow_ups.retract(), world.follow_ups.retract()) == (1, 0)
+    assert (world.retract(), world.retract()) == (1, 0)
     assert retraction(world, post) == pb.RETRACTION_STATE_PENDING
     world.pass_time(10)
-    world.follow_ups.retract()
+    world.retract()
     assert world.operator.GetQueueStats().retractions[0].failed == 1
     (listed,) = world.operator.ListPosts(retraction_states=["RETRACTION_STATE_FAILED"]).posts
     world.operator.RetryRetraction(post_id=listed.post_id)
-    world.follow_ups.retract()
+    world.retract()
     assert retraction(world, post) == pb.RETRACTION_STATE_RETRACTED
 
 

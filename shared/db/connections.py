@@ -14,8 +14,8 @@ from psycopg.rows import dict_row
 
 from shared.db import events
 from shared.db.fair_semaphore import FairSemaphore
-from shared.errors import Contention, Outage, StartupError
-from shared.process import deadline
+from shared.errors import Contention, Outage, StartupError, Transient
+from shared.process import deadline, tenancy
 from shared.process.settings import ServiceSettings
 
 T = TypeVar("T")
@@ -127,6 +127,8 @@ class Database:
         pool_size = pool_size or settings.database_pool_size
         # The pool's own timeout is fixed; this one can follow each call's deadline.
         self._slots = FairSemaphore(pool_size)
+        self._most_for_one_tenant = pool_size - pool_size // 4
+        self._is_failing = False
         self._engine = sa.create_engine(
             "postgresql+psycopg://",
             creator=self._open_pooled,
@@ -180,13 +182,23 @@ class Database:
     @contextmanager
     def _slot(self) -> Iterator[None]:
         seconds = deadline.remaining(self.timeout_seconds)
-        if not seconds or not self._slots.acquire(timeout=seconds):
-            raise Outage("database")
+        tenant_id, has_neighbours = tenancy.current()
+        at_most = self._most_for_one_tenant if has_neighbours else math.inf
+        if not seconds or not self._slots.acquire(seconds, tenant_id, at_most):
+            raise self.out_of_time()
         try:
             with explaining_faults():
                 yield
+            self._is_failing = False
+        except Exception as error:
+            self._is_failing = isinstance(error, Outage) and error.dependency == "database"
+            raise
         finally:
-            self._slots.release()
+            self._slots.release(tenant_id)
+
+    def out_of_time(self) -> Transient:
+        """For a call that never got its turn at the database: how the last one fared says why."""
+        return Outage("database") if self._is_failing else Contention("no free connection")
 
     @contextmanager
     def transaction(self, lock_seconds: int = 0) -> Iterator[sa.Connection]:

@@ -7,7 +7,7 @@ serialise all commits, so wake-ups go out afterwards, several in one statement.
 import select
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -16,8 +16,9 @@ import psycopg
 import sqlalchemy as sa
 
 from shared.db.connections import Database, after_commit, explaining_faults
+from shared.db.fair_semaphore import FairSemaphore
 from shared.errors import Transient
-from shared.process import deadline
+from shared.process import deadline, tenancy
 from shared.process.background import Background
 from shared.process.settings import ServiceSettings
 
@@ -31,6 +32,36 @@ _NOTIFY_BURST = 5
 _PING_SECONDS = 5
 
 
+class _Waiters:
+    """The places for waiting calls. One tenant may have them all, until another needs one."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._lock = threading.Lock()
+        self._tenants: dict[threading.Event, str] = {}
+
+    def __contains__(self, waiter: threading.Event) -> bool:
+        return waiter in self._tenants
+
+    def enter(self, waiter: threading.Event, tenant_id: str) -> bool:
+        """If need be, this ends the oldest wait of the tenant that has the most."""
+        with self._lock:
+            if len(self._tenants) == self._count:
+                held = Counter(self._tenants.values())
+                [(largest, most)] = held.most_common(1)
+                if most <= held[tenant_id] + 1:
+                    return False
+                oldest = next(each for each, owner in self._tenants.items() if owner == largest)
+                del self._tenants[oldest]
+                oldest.set()
+            self._tenants[waiter] = tenant_id
+            return True
+
+    def leave(self, waiter: threading.Event) -> None:
+        with self._lock:
+            self._tenants.pop(waiter, None)
+
+
 class Wakeups:
     def __init__(self, db: Database, channel: str, settings: ServiceSettings) -> None:
         self._db = db
@@ -42,7 +73,8 @@ class Wakeups:
         self._has_unsent = threading.Event()
         self._next_notify = 0.0
         # Waiting calls can never take all of the server's threads.
-        self._waiters = threading.Semaphore(settings.max_concurrent_calls // 2)
+        self._waiters = _Waiters(settings.max_concurrent_calls // 2)
+        self._rereads = FairSemaphore(settings.max_concurrent_calls)
         self._waits_ended = False
 
     def start(self, background: Background, *, listen: bool = True) -> None:
@@ -82,21 +114,34 @@ class Wakeups:
         seconds: float,
     ) -> T:
         """Read again until `settled` or the time is up, holding no connection in between."""
-        if not seconds or settled(current) or not self._waiters.acquire(blocking=False):
+        if not seconds or settled(current):
+            return current
+        changed = threading.Event()
+        if not self._waiters.enter(changed, tenancy.current().tenant_id):
             return current
         end = time.monotonic() + min(seconds, deadline.with_margin(deadline.remaining()))
-        changed = threading.Event()
         try:
             # The caller's change is already saved, and an outage now must not say otherwise.
             with self.subscribe(key, changed), suppress(Transient):
-                while not settled(current := read()) and not self._waits_ended:
-                    if (left := end - time.monotonic()) <= 0:
+                while not settled(current := self._reread(read, end)) and not self._waits_ended:
+                    if (left := end - time.monotonic()) <= 0 or changed not in self._waiters:
                         break
                     changed.wait(min(left, self._poll_seconds))
                     changed.clear()
         finally:
-            self._waiters.release()
+            self._waiters.leave(changed)
         return current
+
+    def _reread(self, read: Callable[[], T], end: float) -> T:
+        """One event can wake every waiting call. Beside neighbours, a tenant's read one by one."""
+        tenant_id, has_neighbours = tenancy.current()
+        left = max(0, end - time.monotonic())
+        if not has_neighbours or not self._rereads.acquire(left, tenant_id, at_most=1):
+            return read()
+        try:
+            return read()
+        finally:
+            self._rereads.release(tenant_id)
 
     def end_waits(self) -> None:
         """Have waiting calls answer now, so that they do not hold up a shutdown."""

@@ -21,6 +21,7 @@ from prometheus_client import Counter, Histogram
 from shared.errors import ApiError, Contention, ErrorReason, InvalidArgument, Outage
 from shared.process import deadline, tracing
 from shared.process.settings import ServiceSettings
+from shared.rpc.admission import Admission, most_calls, overloaded
 from shared.rpc.fields import MAX_NAME_LENGTH, unstorable
 from shared.rpc.identity import Authenticator, Caller, Role
 
@@ -57,7 +58,9 @@ def guard(service: ServiceDescriptor, settings: ServiceSettings, *groups: object
 class _Gate:
     def __init__(self, settings: ServiceSettings) -> None:
         self._authenticator = Authenticator(settings)
-        self._slots = threading.Semaphore(settings.max_concurrent_calls)
+        self._admission = Admission(settings.max_concurrent_calls, settings.database_pool_size)
+        # Until its token is checked, which can wait for the key server, a call has no tenant.
+        self._unidentified = threading.Semaphore(most_calls(settings.max_concurrent_calls))
 
     def wrap(
         self, method: MethodDescriptor, handler: Callable[..., Message], roles: Collection[Role]
@@ -99,17 +102,24 @@ class _Gate:
         metadata: Mapping[str, str | bytes],
         entry: dict[str, Any],
     ) -> Message:
-        if not self._slots.acquire(blocking=False):
-            raise ApiError(ErrorReason.OVERLOADED, "The server is busy. Repeat the call shortly.")
+        if not self._unidentified.acquire(blocking=False):
+            raise overloaded()
         try:
             caller = self._authenticator.authenticate(str(metadata.get("authorization", "")))
-            entry.update(tenant_id=caller.tenant_id, actor_id=caller.actor_id)
+        finally:
+            self._unidentified.release()
+        entry.update(tenant_id=caller.tenant_id, actor_id=caller.actor_id)
+        with self._admission.admit(caller, entry["rpc"], is_list=_is_list(request)):
             caller.require(*roles)
             if violations := list(unstorable(request)):
                 raise InvalidArgument(*violations)
             return handler(request, caller)
-        finally:
-            self._slots.release()
+
+
+def _is_list(request: Message) -> bool:
+    """A feed that is asked to wait is none: it would hold up the lists while it does."""
+    fields = request.DESCRIPTOR.fields_by_name
+    return "page_size" in fields and not ("wait" in fields and request.HasField("wait"))
 
 
 def _page_that_fits(handler: Callable[..., Message], request: Any, caller: Caller) -> Message:

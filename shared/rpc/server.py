@@ -1,5 +1,6 @@
 """The gRPC server: listening, TLS, health, reflection and draining."""
 
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -18,6 +19,7 @@ from shared.errors import StartupError, Transient
 from shared.process import deadline
 from shared.process.background import Background
 from shared.process.settings import ServiceSettings
+from shared.rpc.admission import most_calls
 
 # Serving whenever the process is, for restarts. The default name "" follows the database.
 LIVENESS = "liveness"
@@ -26,6 +28,8 @@ _SPARE_THREADS = 16
 # gRPC's own limit refuses with no reason, so it lies far above ours.
 _QUEUE_FACTOR = 32
 _READINESS_TIMEOUT_SECONDS = 3
+# After each read or write, a short call waits this long for a thread that is computing.
+_THREAD_SWITCH_SECONDS = 0.0005
 
 
 @contextmanager
@@ -37,7 +41,8 @@ def serving(
     wakeups: Wakeups,
 ) -> Iterator[None]:
     """Serve during the block. At its end, calls under way get the grace period to finish."""
-    threads = ThreadPoolExecutor(settings.max_concurrent_calls + _SPARE_THREADS, "rpc")
+    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
+    threads = ThreadPoolExecutor(most_calls(settings.max_concurrent_calls) + _SPARE_THREADS, "rpc")
     queue = settings.max_concurrent_calls * _QUEUE_FACTOR
     server = grpc.server(
         threads,

@@ -24,6 +24,7 @@ from waybill.devstack.ports import Ports
 from waybill.devstack.supervisor import Program, Supervisor
 
 TENANT = "acme"
+NEIGHBOUR = "neighbour"
 # A channel to the receiver that no worker has, so that its announcements stay queued.
 UNSERVED = "unserved"
 RECEIPTS = """
@@ -58,7 +59,8 @@ class Rig:
 
         def channels(name, served):
             url = f"{self.receiver_url}?seconds={receiver_seconds}"
-            keys = {"kind": "webhook", "url": url, "secret": receiver.SECRET, "tenants": [TENANT]}
+            tenants = [TENANT, NEIGHBOUR]
+            keys = {"kind": "webhook", "url": url, "secret": receiver.SECRET, "tenants": tenants}
             path = self._folder / f"{name}.toml"
             path.write_text("".join(channel_toml(channel, **keys) for channel in served))
             return {"WAYBILL_CONFIG": path}

@@ -1,4 +1,4 @@
-"""Ten times as many callers as a service admits, and one community with a long backlog.
+"""Ten times as many callers as a service admits, beside other tenants, and a long backlog.
 
 OVERLOAD_CAPACITY=128 tries the default capacity. With -s, each crowd prints what it was told.
 """
@@ -6,7 +6,8 @@ OVERLOAD_CAPACITY=128 tries the default capacity. With -s, each crowd prints wha
 import os
 import threading
 from collections import Counter
-from contextlib import closing, contextmanager
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, closing, contextmanager
 
 import grpc
 import psutil
@@ -121,6 +122,10 @@ def open_community(actor, name, channel="inbox"):
     return {"community_id": name, "alt_text": "A cairn", "has_posting_rights": True}
 
 
+def ready_to_post(actor):
+    return open_community(actor, "hikers") | {"media_id": upload(actor, photo()).media_id}
+
+
 @SERVICES
 def test_at_ten_times_its_capacity_a_service_sheds_load_and_stays_healthy(
     stack, deployment, actor, service
@@ -193,6 +198,59 @@ def test_waiters_cannot_take_all_the_threads(deployment, actor, service):
         waiter.join()
     assert answered[-1].events
     assert {answer for answer in answered if isinstance(answer, str)} <= {"OVERLOADED"}
+
+
+def test_a_tenant_that_has_filled_the_server_and_its_pool_keeps_nobody_else_out(
+    stack, deployment, actor
+):
+    neighbour = deployment.tenant().actor("member")
+    neighbour.ListMedia()
+
+    def request():
+        return approval_pb.CreateUploadRequest(operation_id=new_id(), size_bytes=1)
+
+    path = "/waybill.v1.MediaApprovalService/CreateUpload"
+    channel = channel_of(deployment, "approval")
+    crowd = Crowd(channel, path, actor.token, lambda: request().SerializeToString(), 2 * CAPACITY)
+    with ExitStack() as calling, holding_up_writes(stack, "approval"):
+        calling.enter_context(crowd)
+        eventually(lambda: crowd.answers["OVERLOADED"] > CALLERS)
+        for _ in range(20):
+            neighbour.ListMedia()
+        assert set(crowd.answers) == {"OVERLOADED"}
+
+
+def test_a_tenant_that_has_every_place_to_wait_gives_one_up_to_another(deployment, actor):
+    neighbour, places = deployment.tenant().actor("member", "operator"), CAPACITY // 2
+    with ThreadPoolExecutor(places + 2) as pool:
+        waits = [pool.submit(actor.ListPostEvents, wait=WAIT) for _ in range(places + 1)]
+        ended = as_completed(waits)
+        assert not next(ended).result().events, "the one too many"
+        neighbours_wait = pool.submit(neighbour.ListPostEvents, wait=WAIT)
+        assert not next(ended).result().events, "the one that made room"
+        neighbour.SubmitPost(operation_id=new_id(), **ready_to_post(neighbour))
+        assert neighbours_wait.result().events
+        actor.SubmitPost(operation_id=new_id(), **ready_to_post(actor))
+    assert sum(bool(wait.result().events) for wait in waits) == places - 1
+
+
+def test_another_tenants_calls_overtake_a_flood_of_large_lists(deployment, actor):
+    neighbour = deployment.tenant().actor("member", "operator")
+    flood, own = ready_to_post(actor), ready_to_post(neighbour)
+    for _ in range(200):
+        actor.SubmitPost(operation_id=new_id(), **flood)
+    assert len(actor.ListPosts(community_id="hikers", page_size=200).posts) == 200
+    request = community_pb.ListPostsRequest(community_id="hikers", page_size=200).SerializeToString
+    path = "/waybill.v1.CommunityPostService/ListPosts"
+    with Crowd(channel_of(deployment, "community"), path, actor.token, request, CAPACITY) as crowd:
+        before = eventually(lambda: crowd.answers["OK"] > CAPACITY and crowd.answers["OK"])
+        for _ in range(20):
+            neighbour.SubmitPost(operation_id=new_id(), **own)
+        lists_for_each_submit = (crowd.answers["OK"] - before) / 20
+    print(f"\n{lists_for_each_submit} lists were answered during each of the neighbour's submits")
+    # With equal turns for all calls, that is about as many as there are callers.
+    assert lists_for_each_submit < CAPACITY / 4
+    assert set(crowd.answers) <= {"OK", "OVERLOADED"}
 
 
 def test_one_communitys_backlog_does_not_starve_another_on_the_same_channel(actor, receiver):

@@ -4,7 +4,7 @@ The database's own timeout is an hour here, so a wait that ignored the deadline 
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from threading import Barrier
 from urllib.parse import urlsplit
 
@@ -15,7 +15,7 @@ import sqlalchemy as sa
 from community_svc import wiring
 from shared.db.connections import Database
 from shared.errors import Contention, Outage
-from shared.process import deadline
+from shared.process import deadline, tenancy
 from tests.support.community_world import community_settings
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import eventually
@@ -102,6 +102,28 @@ def test_a_statement_timeout_is_contention_and_no_outage(migrated):
         )
         with pytest.raises(Contention), db.transaction() as conn:
             conn.exec_driver_sql("SELECT pg_sleep(60)")
+
+
+@pytest.mark.parametrize(("has_neighbours", "connections"), [(False, 10), (True, 8)])
+def test_running_out_of_connections_is_contention_and_no_outage(db, has_neighbours, connections):
+    with tenancy.acting_for("loud", has_neighbours=has_neighbours), ExitStack() as held:
+        for _ in range(connections):
+            held.enter_context(db.connect())
+        with pytest.raises(Contention, match="no free connection"):
+            write(db, seconds=0.05)
+        if has_neighbours:
+            with tenancy.acting_for("quiet", has_neighbours=True):
+                assert write(db) == 1
+
+
+def test_running_out_of_time_behind_a_silent_server_is_an_outage(db, proxy):
+    with proxy.silent():
+        for seconds in (0.3, 0):
+            with pytest.raises(Outage):
+                write(db, seconds)
+    assert write(db) == 1
+    with pytest.raises(Contention):
+        write(db, seconds=0)
 
 
 def test_a_deadlock_is_contention_and_no_outage(db):

@@ -25,6 +25,7 @@ from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
 from approval_svc.library import stats
 from approval_svc.library.renditions import Renditions
 from approval_svc.settings import Settings
+from approval_svc.workflow.retries import Retries
 from approval_svc.workflow.review import Review
 from approval_svc.workflow.uploads import Uploads
 from shared import migrations
@@ -62,6 +63,7 @@ class Parts:
         settings, records, counters = self.settings, self.records, self.counters
         replies = Replies(self.links)
         uploads = Uploads(records, self.store, settings)
+        retries = Retries(records, self.store)
         renditions = Renditions(records, self.store, self.links, counters)
         return guard(
             SERVICE,
@@ -71,7 +73,7 @@ class Parts:
             ReviewRpcs(settings, Review(records, settings), counters, replies),
             CustodyRpcs(settings, self.retention, self.reconciler, counters, replies),
             EventRpcs(settings, records),
-            QueueRpcs(records, counters, JobAdmin(self.db, settings)),
+            QueueRpcs(settings, records, counters, JobAdmin(self.db, settings), retries),
         )
 
     def jobs(self) -> MediaJobs:

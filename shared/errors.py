@@ -27,6 +27,7 @@ class ErrorReason(WireEnum):
     NOT_DOWNLOADABLE = auto()
     MEDIA_NOT_READY = auto()
     UPLOAD_INCOMPLETE = auto()
+    ORIGINAL_MISSING = auto()
     REVIEW_CLAIMED = auto()
     POST_NOT_FOUND = auto()
     MEDIA_NOT_FOUND = auto()
@@ -51,6 +52,7 @@ _CODES = {
     ErrorReason.NOT_DOWNLOADABLE: code_pb2.FAILED_PRECONDITION,
     ErrorReason.MEDIA_NOT_READY: code_pb2.FAILED_PRECONDITION,
     ErrorReason.UPLOAD_INCOMPLETE: code_pb2.FAILED_PRECONDITION,
+    ErrorReason.ORIGINAL_MISSING: code_pb2.FAILED_PRECONDITION,
     ErrorReason.REVIEW_CLAIMED: code_pb2.FAILED_PRECONDITION,
     ErrorReason.POST_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.MEDIA_NOT_FOUND: code_pb2.NOT_FOUND,

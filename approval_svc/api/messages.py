@@ -35,6 +35,12 @@ def media(row: MediaRow, caller: Caller, links: Links) -> pb.Media:
     )
 
 
+def verdict(row: MediaRow) -> pb.Media:
+    """For an operator, who may see no content."""
+    found = () if row.state is MediaState.DELETED else _INSPECTION
+    return pb.Media(**as_fields(row, *_IDENTITY, *found))
+
+
 def event(entry: Event) -> pb.MediaEvent:
     facts = pb.MediaFacts(**as_fields(entry.facts, "uploader_id", *FACTS)) if entry.facts else None
     return pb.MediaEvent(**as_fields(entry.row, *_EVENT, "old_state", "new_state"), facts=facts)

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+from approval_svc.api import messages
 from approval_svc.db.counters import Counters
 from approval_svc.db.media_rows import MediaRecords
 from approval_svc.library import stats
+from approval_svc.settings import Settings
+from approval_svc.workflow.retries import Retries
+from shared.idempotency import Operation
 from shared.jobs.admin import JobAdmin
+from shared.rpc.fields import Fields
 from shared.rpc.guard import allow
 from shared.rpc.identity import Caller, Role
 from waybill.v1 import media_approval_pb2 as pb
@@ -13,9 +18,11 @@ from waybill.v1 import media_approval_pb2 as pb
 
 @dataclass(frozen=True)
 class QueueRpcs:
+    settings: Settings
     records: MediaRecords
     counters: Counters
     job_admin: JobAdmin
+    retries: Retries
 
     @allow(Role.OPERATOR)
     def GetQueueStats(
@@ -39,3 +46,14 @@ class QueueRpcs:
     ) -> pb.MediaApprovalServiceRetryJobResponse:
         job, replayed = self.job_admin.retry_job(request, caller)
         return pb.MediaApprovalServiceRetryJobResponse(job=job, replayed=replayed)
+
+    @allow(Role.OPERATOR)
+    def RetryInspection(
+        self, request: pb.RetryInspectionRequest, caller: Caller
+    ) -> pb.RetryInspectionResponse:
+        with Fields(request, self.settings) as fields:
+            media_id, wait = fields.uuid("media_id"), fields.wait()
+            operation = Operation.of(caller, fields.operation_id(), "RetryInspection", media_id)
+        with self.counters.counting_rejections(caller.tenant_id):
+            row, replayed = self.retries.retry_inspection(caller, operation, media_id, wait)
+        return pb.RetryInspectionResponse(media=messages.verdict(row), replayed=replayed)

@@ -2,18 +2,20 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 from uuid import UUID
 
 import sqlalchemy as sa
 
 from approval_svc.db.tables import MAY_BE_TRIMMED, media, media_events
 from approval_svc.domain.states import (
+    RETRY_INSPECTION,
+    TRANSITIONS,
     FailureReason,
     MediaEventType,
     MediaState,
     Rendition,
-    require_allowed,
+    Transition,
 )
 from shared import idempotency
 from shared.db import events
@@ -102,6 +104,16 @@ class MediaRecords:
     def reread(self, row: MediaRow) -> MediaRow:
         return self.read(row.tenant_id, row.media_id)
 
+    def after_inspection(self, row: MediaRow, wait: float) -> MediaRow:
+        """The row once it has left UPLOADED, or as it is after `wait` seconds."""
+        return self.wakeups.wait_for(
+            row.media_id,
+            row,
+            lambda: self.reread(row),
+            lambda current: current.state is not MediaState.UPLOADED,
+            wait,
+        )
+
     def change(
         self,
         caller: Caller,
@@ -133,7 +145,29 @@ class MediaRecords:
         **values: object,
     ) -> MediaRow:
         """Apply the event and `values` to a row that this transaction has locked."""
-        transition = require_allowed(event, row.state)
+        return self._apply(conn, row, TRANSITIONS[event], event, actor_id, values, rendition)
+
+    def fail(self, conn: sa.Connection, row: MediaRow, reason: FailureReason) -> MediaRow:
+        return self.record(conn, row, MediaEventType.FAILED, NOBODY, failure_reason=reason)
+
+    def undo_failure(self, conn: sa.Connection, row: MediaRow, actor_id: str) -> MediaRow:
+        """No event type of its own, since release 0.1 fails on one that it does not know."""
+        # The time to metadata counts from here.
+        values = {"failure_reason": None, "complete_time": sa.func.now()}
+        event = MediaEventType.UPLOAD_COMPLETED
+        return self._apply(conn, row, RETRY_INSPECTION, event, actor_id, values)
+
+    def _apply(
+        self,
+        conn: sa.Connection,
+        row: MediaRow,
+        transition: Transition,
+        event: MediaEventType,
+        actor_id: str,
+        values: dict[str, Any],
+        rendition: Rendition | None = None,
+    ) -> MediaRow:
+        transition.require(row.state)
         if transition.target:
             # These belong to one state, and end with it.
             ended = dict.fromkeys(["upload_expire_time", "claim_expire_time", "search_terms"])
@@ -148,9 +182,6 @@ class MediaRecords:
         ).one()
         self._append(conn, changed, event, actor_id, old_state=row.state, rendition=rendition)
         return changed
-
-    def fail(self, conn: sa.Connection, row: MediaRow, reason: FailureReason) -> MediaRow:
-        return self.record(conn, row, MediaEventType.FAILED, NOBODY, failure_reason=reason)
 
     def _append(
         self,

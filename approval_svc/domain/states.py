@@ -79,6 +79,10 @@ class Transition(NamedTuple):
     target: MediaState | None = None
     bumps_version: bool = True
 
+    def require(self, state: MediaState) -> None:
+        if state not in self.sources:
+            raise invalid_transition(self.action, state, self.sources)
+
 
 _State, _Event = MediaState, MediaEventType
 TRANSITIONS = {
@@ -93,10 +97,8 @@ TRANSITIONS = {
     _Event.DELETED: Transition("delete", LIVE, _State.DELETED),
     _Event.PURGED: Transition("purge", {_State.DELETED}, bumps_version=False),
 }
+RETRY_INSPECTION = Transition("retry an inspection", {_State.FAILED}, _State.UPLOADED)
 
 
-def require_allowed(event: MediaEventType, state: MediaState) -> Transition:
-    transition = TRANSITIONS[event]
-    if state not in transition.sources:
-        raise invalid_transition(transition.action, state, transition.sources)
-    return transition
+def require_allowed(event: MediaEventType, state: MediaState) -> None:
+    TRANSITIONS[event].require(state)

@@ -109,14 +109,7 @@ class Uploads:
             row, replayed = self._records.change(
                 caller, operation, media_id, lambda conn, row: self._conclude(conn, row, failure)
             )
-        row = self._records.wakeups.wait_for(
-            media_id,
-            row,
-            lambda: self._records.read(caller.tenant_id, media_id),
-            lambda row: row.state is not MediaState.UPLOADED,
-            wait,
-        )
-        return Outcome(row, replayed)
+        return Outcome(self._records.after_inspection(row, wait), replayed)
 
     def _register(self, caller: Caller, operation: Operation, upload: NewUpload) -> Outcome:
         media_id = uuid7()

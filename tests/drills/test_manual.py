@@ -190,6 +190,13 @@ def test_a_job_that_gave_up_is_listed_and_runs_again(operator):
     eventually(lambda: not operator.member.at(APPROVAL).ListJobs(media_id=media.media_id).jobs)
 
 
+def test_failed_media_is_listed_and_inspected_again(operator):
+    media = upload(operator.member, b"Neither a photo nor a video.")
+    output = operator.follow("Inspect failed media again", MEDIA=media.media_id)
+    assert output.count(media.media_id) == 2
+    assert operator.member.GetMedia(media_id=media.media_id).media.version == media.version + 2
+
+
 def test_reconcile_reports_a_lost_poster_and_repairs_it_when_asked(operator):
     media = upload(operator.member, make_media.photo())
     store = Minio(**operator.stack.s3, secure=False)

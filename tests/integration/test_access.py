@@ -33,7 +33,8 @@ MAY_CALL = {
     "operator": """
         PutCommunity GetCommunity ListCommunities GetPost ListPosts RetryAnnouncement
         ResolveAnnouncement BatchRetryAnnouncements RetryRetraction ListAnnouncementAttempts
-        ListPostEvents ListMediaEvents GetQueueStats ListJobs RetryJob Reconcile""",
+        ListPostEvents ListMediaEvents GetQueueStats ListJobs RetryJob Reconcile
+        RetryInspection""",
 }
 
 # No token of a backend gets in here, so there is no tenant to keep apart.

@@ -53,6 +53,7 @@ NEVER_STORED = {"validate_only"}
 def operations_since_the_release(people):
     """The place for a new RPC, or for a call with a new field: see tests/upgrade/operations.py."""
     _albums_and_mirrors(people)
+    _retried_inspection(people)
 
 
 def _albums_and_mirrors(people):
@@ -85,6 +86,12 @@ def _albums_and_mirrors(people):
         people.do(
             "operator", rpc, f'["{rpc}","$post_id",{rest}"$announcement_id"]', **mirror | fields
         )
+
+
+def _retried_inspection(people):
+    failed = {"media_id": people.inspected(b"No photo").media_id, "wait": operations.BRIEFLY}
+    people.do("operator", "RetryInspection", '["RetryInspection","$media_id"]', **failed)
+    people.after_inspection(people.ask("member", "GetMedia", media_id=failed["media_id"]).media)
 
 
 @pytest.fixture(scope="module")

@@ -87,6 +87,10 @@ class UploadIncompleteError(WaybillError):
     reason = "UPLOAD_INCOMPLETE"
 
 
+class OriginalMissingError(WaybillError):
+    reason = "ORIGINAL_MISSING"
+
+
 class ReviewClaimedError(WaybillError):
     reason = "REVIEW_CLAIMED"
 
@@ -127,7 +131,7 @@ class TransferError(WaybillError):
 
 
 class MediaFailedError(WaybillError):
-    """The upload is over for good: `media` is FAILED, with a `failure_reason`, or DELETED."""
+    """The upload cannot go on: `media` is FAILED, with a `failure_reason`, or DELETED."""
 
     def __init__(self, message: str, media: Media | None = None) -> None:
         super().__init__(message)

@@ -596,6 +596,24 @@ class MediaApprovalServiceRetryJobResponse(_message.Message):
     replayed: bool
     def __init__(self, job: _Optional[_Union[_common_pb2.Job, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
+class RetryInspectionRequest(_message.Message):
+    __slots__ = ("media_id", "wait", "operation_id")
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    media_id: str
+    wait: _duration_pb2.Duration
+    operation_id: str
+    def __init__(self, media_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., operation_id: _Optional[str] = ...) -> None: ...
+
+class RetryInspectionResponse(_message.Message):
+    __slots__ = ("media", "replayed")
+    MEDIA_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    media: Media
+    replayed: bool
+    def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
 class Finding(_message.Message):
     __slots__ = ("kind", "media_id", "repaired")
     KIND_FIELD_NUMBER: _ClassVar[int]

@@ -125,6 +125,11 @@ class MediaApprovalServiceStub:
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.FromString,
                 _registered_method=True)
+        self.RetryInspection = channel.unary_unary(
+                '/waybill.v1.MediaApprovalService/RetryInspection',
+                request_serializer=waybill_dot_v1_dot_media__approval__pb2.RetryInspectionRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__approval__pb2.RetryInspectionResponse.FromString,
+                _registered_method=True)
         self.Reconcile = channel.unary_unary(
                 '/waybill.v1.MediaApprovalService/Reconcile',
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.ReconcileRequest.SerializeToString,
@@ -287,6 +292,15 @@ class MediaApprovalServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RetryInspection(self, request, context):
+        """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
+        inspection makes it READY, or FAILED once more.
+        Role: operator. Errors: MEDIA_NOT_FOUND, INVALID_TRANSITION, ORIGINAL_MISSING.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Reconcile(self, request, context):
         """Compares one batch of the tenant's rows, search entries and objects. It reports unless asked to
         repair, and never removes a live media's bytes.
@@ -383,6 +397,11 @@ def add_MediaApprovalServiceServicer_to_server(servicer, server):
                     servicer.RetryJob,
                     request_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.SerializeToString,
+            ),
+            'RetryInspection': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetryInspection,
+                    request_deserializer=waybill_dot_v1_dot_media__approval__pb2.RetryInspectionRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__approval__pb2.RetryInspectionResponse.SerializeToString,
             ),
             'Reconcile': grpc.unary_unary_rpc_method_handler(
                     servicer.Reconcile,
@@ -855,6 +874,33 @@ class MediaApprovalService:
             '/waybill.v1.MediaApprovalService/RetryJob',
             waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.SerializeToString,
             waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetryInspection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaApprovalService/RetryInspection',
+            waybill_dot_v1_dot_media__approval__pb2.RetryInspectionRequest.SerializeToString,
+            waybill_dot_v1_dot_media__approval__pb2.RetryInspectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -100,6 +100,11 @@ class MediaApprovalServiceStub:
     """Queues a job that gave up. A job that is queued or running is returned as it is.
     Role: operator. Errors: JOB_NOT_FOUND.
     """
+    RetryInspection: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.RetryInspectionRequest, _media_approval_pb2.RetryInspectionResponse]
+    """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
+    inspection makes it READY, or FAILED once more.
+    Role: operator. Errors: MEDIA_NOT_FOUND, INVALID_TRANSITION, ORIGINAL_MISSING.
+    """
     Reconcile: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ReconcileRequest, _media_approval_pb2.ReconcileResponse]
     """Compares one batch of the tenant's rows, search entries and objects. It reports unless asked to
     repair, and never removes a live media's bytes.
@@ -293,6 +298,17 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _media_approval_pb2.MediaApprovalServiceRetryJobResponse:
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
+        """
+
+    @_abc_1.abstractmethod
+    def RetryInspection(
+        self,
+        request: _media_approval_pb2.RetryInspectionRequest,
+        context: _grpc.ServicerContext,
+    ) -> _media_approval_pb2.RetryInspectionResponse:
+        """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
+        inspection makes it READY, or FAILED once more.
+        Role: operator. Errors: MEDIA_NOT_FOUND, INVALID_TRANSITION, ORIGINAL_MISSING.
         """
 
     @_abc_1.abstractmethod

@@ -29,6 +29,7 @@ class Tenant:
             media.look: 5,
             media.review: 6,
             media.retitle: 1.5,
+            media.retry_inspection: 0.5,
             media.delete: 1.5,
             media.download: 1.5,
             self._replay_blindly: 10,

@@ -93,6 +93,17 @@ class MediaClients:
                 ),
             )
 
+    def retry_inspection(self, random):
+        failed = [each for each in self._crowd.media.recent(50) if each.failure_reason]
+        if failed:
+            target = {"media_id": random.choice(failed).media_id}
+            self._crowd.send_carelessly(
+                random,
+                lambda: self._journal.prepare(
+                    self._crowd.newcomer("operator"), "RetryInspection", **target
+                ),
+            )
+
     def delete(self, random):
         if media := self._crowd.media.pick(random, recent=4):
             self._delete(self._crowd.newcomer("librarian"), media, version_of(media, random))

@@ -48,7 +48,7 @@ class Media:
         involved = who.has(STAFF) or who.name == self.uploader
         reviewer, note = (self.reviewer, self.note) if involved else ("", "")
         shown |= {"uploader_id": self.uploader, "reviewer_id": reviewer}
-        if self.state == "DELETED":
+        if self.state == "DELETED" or who.has("operator"):
             return shown | {"title": "", "tags": [], "review_note": "", "poster.url": ""}
         shown |= {"title": self.title, "tags": self.tags, "review_note": note}
         return shown | {"collection": self.collection, "failure_reason": self.failure}
@@ -65,6 +65,7 @@ class ApprovalModel(Model):
         "UpdateMedia": STAFF,
         "DownloadMedia": "viewer librarian",
         "DeleteMedia": "member librarian",
+        "RetryInspection": "operator",
     }
 
     def __init__(self):
@@ -142,6 +143,14 @@ class ApprovalModel(Model):
         _check(media, expected_version)
         return media.record("DELETED", who.name, "DELETED")
 
+    def RetryInspection(self, who, media_id):
+        media = self.media[media_id]
+        require(media.state != "DELETED", "MEDIA_NOT_FOUND")
+        _check_state(media, "FAILED")
+        require(media.failure != "UPLOAD_EXPIRED", "ORIGINAL_MISSING", failure_reason=media.failure)
+        media.failure = ""
+        return media.record("UPLOAD_COMPLETED", who.name, "UPLOADED")
+
     def listed_for(self, who):
         newest_first = reversed(self.media.values())
         return [
@@ -173,6 +182,10 @@ class ApprovalModel(Model):
 def _check(media, expected_version, *states):
     current = {"current_version": media.version, "state": media.state}
     require(expected_version == media.version, "VERSION_CONFLICT", **current)
+    _check_state(media, *states)
+
+
+def _check_state(media, *states):
     allowed = {"state": media.state, "allowed_states": ",".join(states)}
     require(not states or media.state in states, "INVALID_TRANSITION", **allowed)
 

@@ -30,6 +30,7 @@ EVERYONE = people(
     librarian="librarian",
     tagger="tagger",
     viewer="viewer",
+    operator="operator",
 )
 BY_NAME = {who.name: who for who in EVERYONE}
 WORDS = ["cairn", "fjord", "lichen"]
@@ -92,6 +93,7 @@ class ApprovalMachine(Comparison):
         self.decide(0, BY_NAME["reviewer1"], True, 0, "APPROVE", note="")
         self.download(0, stranger=None)
         self.upload(second, steps=3, is_photo=True)
+        self.upload(second, steps=3, is_photo=False)
 
     @rule(upload=uploads, steps=st.integers(0, 3), is_photo=st.sampled_from([True, True, False]))
     def upload(self, upload, steps, is_photo):
@@ -114,6 +116,11 @@ class ApprovalMachine(Comparison):
     @rule(index=picks)
     def run_an_inspection_perhaps_again(self, index):
         self.inspect(self.choose(index, "UPLOADED"))
+
+    @rule(index=picks, stranger=strangers)
+    def retry_an_inspection(self, index, stranger):
+        media = self.choose(index, "FAILED")
+        self.change(stranger or BY_NAME["operator"], "RetryInspection", media_id=media.id)
 
     @rule(index=picks, who=reviewers, stranger=strangers, drift=drifts)
     def start_a_review(self, index, who, stranger, drift):

@@ -60,8 +60,8 @@ class Scene:
         media = (self.approved, self.uploading, self.deleted)
         self.ids = [*(m.media_id for m in media), self.post.post_id, self.community["community_id"]]
 
-    def inspected(self):
-        media = send_file(self.actor, PHOTO, title="cairn", tags=["cairn"])
+    def inspected(self, content=PHOTO):
+        media = send_file(self.actor, content, title="cairn", tags=["cairn"])
         self.actor.CompleteUpload(media_id=media.media_id)
         self.desk.run(self.desk.jobs.inspect, media)
         return self.current(media)
@@ -114,6 +114,7 @@ class Scene:
             "ListMediaEvents": lambda: {"media_id": ""},
             "ListPostEvents": lambda: {"post_id": ""},
             "RetryJob": job,
+            "RetryInspection": lambda: {"media_id": self.inspected(b"No photo").media_id},
             "PutCommunity": lambda: {"community": self.community | {"community_id": new_id()}},
             "EditPost": lambda: post(self.post) | {"text": "On the summit", "media_id": ""},
             "DeletePost": lambda: post(self.unknown_post()),

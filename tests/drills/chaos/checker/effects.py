@@ -13,6 +13,7 @@ _EVENT_OF_RPC = {
     "RetryRetraction": "RETRACTION_RETRIED",
     "CreateUpload": "UPLOAD_CREATED",
     "CompleteUpload": "UPLOAD_COMPLETED",
+    "RetryInspection": "UPLOAD_COMPLETED",
     "StartReview": "REVIEW_STARTED",
     "ClaimNextReview": "REVIEW_STARTED",
     "UpdateMedia": "UPDATED",
@@ -149,6 +150,8 @@ def _was_deserved(evidence, call, reason):
     match reason:
         case "MEDIA_NOT_FOUND":
             return evidence.operations_on(call.request.media_id, "DeleteMedia")
+        case "ORIGINAL_MISSING":
+            return not evidence.media[call.request.media_id].complete_time
         case "POST_NOT_FOUND":
             trail = evidence.post_trails[call.resource_id]
             return call.rpc == "ReportPost" and any(e.new_content_state != "VISIBLE" for e in trail)

@@ -15,6 +15,7 @@ from community_svc.api.queues import QueueRpcs
 from community_svc.api.replies import Replies
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
+from community_svc.attachments.cut_footage import CutFootage
 from community_svc.attachments.follower import Follower
 from community_svc.attachments.permission import MediaPermission
 from community_svc.channels import ConfigError, load_channels
@@ -153,6 +154,7 @@ def work(settings: Settings) -> Iterator[None]:
         background.repeat("recover leases", service.recover_lapsed, poll)
         background.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
         background.repeat("sweep copies", copies.sweep, poll)
+        background.repeat("check copies", CutFootage(db, service.approval).check_copies, poll)
         for handlers in (
             {
                 COPY_POSTER: copies.copy_poster,

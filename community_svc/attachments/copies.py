@@ -17,6 +17,7 @@ from minio.error import S3Error
 from sqlalchemy.dialects.postgresql import insert
 from uuid_utils.compat import uuid7
 
+from community_svc.attachments import news
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.channels import Poster
 from community_svc.db import media_table
@@ -120,24 +121,30 @@ class Copies:
         assert job.media_id
         with self.db.connect() as conn:
             media = media_table.read(conn, job.media_id)[job.media_id]
-        if not _lacks(media, rendition) or not (url := self._source(media, rendition)):
+        if not _lacks(media, rendition) or not (source := self._source(media, rendition)):
             return
+        answer, url = source
         key = f"{tenant_folder(media.tenant_id)}/{media.media_id}/{rendition}-{uuid7()}"
         until = sa.func.now() + _LONGEST_WRITE
         with self.db.transaction() as conn:
             if not _lacks(media_table.lock(conn, media.media_id)[media.media_id], rendition):
                 return
-            record = {"key": key, "media_id": media.media_id}
+            if answer.trimmed and (told := news.as_told(answer, answer.state, answer)):
+                media_table.correct_facts(conn, told)
+            # A service that knows whether a file is trimmed also leaves the cut footage out.
+            check_time = None if answer.HasField("trimmed") else sa.func.now()
+            record = {"key": key, "media_id": media.media_id, "check_time": check_time}
             conn.execute(sa.insert(copies).values(**record, write_deadline=until, sweep_time=until))
         with deadline.within(_LONGEST_WRITE.total_seconds() / 2):
             self._transfer(url, key)
         self._adopt_or_retire(media, rendition, key)
 
-    def _source(self, media: Media, rendition: str) -> str | None:
-        """None if the media is deleted. The feed is about to say so."""
+    def _source(self, media: Media, rendition: str) -> tuple[media_approval_pb2.Media, str] | None:
+        """The answer and its link. None if the media is deleted: the feed is about to say so."""
         try:
             if rendition == "poster":
-                return self.approval.get(media.tenant_id, media.media_id).poster.url
+                told = self.approval.get(media.tenant_id, media.media_id)
+                return told, told.poster.url
             answer = self.approval.retrieve(media.tenant_id, media.media_id, _PLAYBACK_WAIT_SECONDS)
         except ApiError as error:
             if error.reason is ErrorReason.MEDIA_NOT_FOUND:
@@ -147,7 +154,7 @@ class Copies:
             raise GiveUp("the approval service could not make the playback; retry its job first")
         if not answer.playback.url:
             raise TryLater("the playback is still being made")
-        return answer.playback.url
+        return answer.media, answer.playback.url
 
     def _transfer(self, url: str, key: str) -> None:
         try:

@@ -85,7 +85,7 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
     upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
     new, old = upsert.excluded, media_states.c
     news = {"version": sa.func.greatest(new.version, old.version), "state": new.state}
-    facts = {name: sa.func.coalesce(old[name], new[name]) for name in _FACTS}
+    facts = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
     # After a restore of the approval service, its versions can be behind ours.
     ends = (old.state != MediaState.DELETED) & new.state.in_(_GONE) & (new.state != old.state)
     conn.execute(
@@ -95,3 +95,9 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
             where=(new.version > old.version) | ends,
         )
     )
+
+
+def correct_facts(conn: sa.Connection, told: Media) -> None:
+    """Whatever the version: release 0.1 stores a correction's version and keeps the old facts."""
+    facts = {name: getattr(told, name) for name in _FACTS}
+    conn.execute(sa.update(media_states).where(media_states.c.media_id == told.media_id), facts)

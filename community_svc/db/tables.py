@@ -334,7 +334,12 @@ copies = sa.Table(
     required("write_deadline", Timestamp),
     # Unset while the copy is adopted.
     sa.Column("sweep_time", Timestamp),
+    # Unset once it is known to show nothing that its media's owner cut away.
+    sa.Column("check_time", Timestamp, server_default=sa.func.now()),
     sa.Index("copies_of_media", "media_id"),
+    _where(
+        "copies_to_check", "check_time IS NOT NULL AND sweep_time IS NULL", "check_time", "media_id"
+    ),
     _where("copies_to_sweep", "sweep_time IS NOT NULL", "sweep_time"),
 )
 

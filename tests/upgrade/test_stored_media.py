@@ -97,8 +97,8 @@ def keys_in(people, service):
 
 @pytest.fixture(scope="module")
 def rollout(servers, tmp_path_factory):
-    """Both APIs serve. The release's community worker has read the feed's corrections, and none
-    of this tree's has run."""
+    """Both approval APIs serve. The community service is still the release's, and has read the
+    feed's corrections. The last test upgrades it."""
     folder = tmp_path_factory.mktemp("stored-media")
     with Chat() as chat, release.old_and_new(servers.fresh(), folder, chat) as (old_site, new_site):
         old_site.migrate()
@@ -116,14 +116,28 @@ def rollout(servers, tmp_path_factory):
         assert videos["cropped"].width == FRAMED_SIZE[0]
         old_site.stop("approval work", "community work")
 
-        new_site.migrate()
-        new_site.start("approval serve", "community serve")
+        assert new_site.run("approval migrate").returncode == 0
+        new_site.start("approval serve")
         searches.append(released_queries(new))
         new_site.start("approval work")
         old_site.start("community work", WAYBILL_APPROVAL_ADDRESS=new_site.address("approval"))
         for media in videos.values():
             eventually(lambda media=media: reread(new, media).HasField("trimmed"))
-        yield SimpleNamespace(**locals())
+        # The release's worker can block this post only once it is past those in the feed.
+        last = old.inspected()
+        last_post = old.post("garden", last)
+        old.decided(last, "REJECT")
+        old.until(last_post, "MEDIA_REJECTED")
+        yield SimpleNamespace(
+            old=old,
+            new=new,
+            titled=titled,
+            searches=searches,
+            videos=videos,
+            posts=posts,
+            copies=copies,
+            flv=flv,
+        )
 
 
 def reread(people, media):
@@ -185,3 +199,25 @@ def test_a_file_that_the_release_refused_is_ready_after_a_retry(rollout):
     old.until(post, "MEDIA_REJECTED")
     with refused("INVALID_TRANSITION"):
         new.do("operator", "RetryInspection", media_id=flv.media_id)
+
+
+def test_posts_stop_showing_cut_footage_and_keep_their_other_copies(rollout):
+    new, before = rollout.new, rollout.copies
+    assert rollout.old.site.stop("community serve", "community work") == [0, 0]
+    new.site.migrate()
+    new.site.start("community serve", "community work")
+
+    def keys(shown):
+        return {key_of(shown.poster), key_of(shown.playback)}
+
+    cut = keys(before["trimmed"]) | keys(before["cropped"])
+    eventually(lambda: not cut & keys_in(new, "community"))
+    for name in ("trimmed", "cropped"):
+        shown = attachment(new, rollout.posts[name])
+        assert (shown.width, shown.height) == SIZE
+        assert not shows_cut_footage(shown.poster.url)
+        assert not shows_cut_footage(shown.playback.url)
+    unchecked = "SELECT FROM community.copies WHERE check_time IS NOT NULL AND sweep_time IS NULL"
+    eventually(lambda: not new.sql(unchecked))
+    assert keys(attachment(new, rollout.posts["whole"])) == keys(before["whole"])
+    assert keys(before["whole"]) <= keys_in(new, "community")

@@ -7,12 +7,15 @@ import psycopg
 import pytest
 
 from approval_svc import wiring
+from community_svc.attachments.cut_footage import CutFootage
 from community_svc.db import post_rows
+from tests.support.alter_media import with_edits
 from tests.support.approval import approval_settings, delete, open_desk
 from tests.support.calls import refused
 from tests.support.community_world import content
 from tests.support.deployment import review
 from tests.support.loopback_http import free_port
+from tests.support.make_media import clip
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
 from waybill.v1.media_approval_pb2 import ListMediaEventsResponse
@@ -194,3 +197,22 @@ def test_numbers_of_a_later_release_hide_a_post_until_a_known_state_follows(worl
         monkeypatch.setattr(world.service.approval, "events", lambda *_, reply=reply: reply)
         world.service.follower.run_once()
         assert content(world.read(post)) == expected
+
+
+def test_a_copy_is_asked_about_until_the_approval_service_knows_what_its_file_hides(world, desk):
+    media = desk.inspected(with_edits(clip(seconds=2, audio=None), (0.5, 1)))
+    desk.sql("UPDATE media SET trimmed = NULL WHERE media_id = %s", media.media_id)
+    post = world.post(media_id=media.media_id)
+    service = world.service
+
+    def poster_after_a_check():
+        world.sql("UPDATE copies SET check_time = now() WHERE check_time IS NOT NULL")
+        CutFootage(service.db, service.approval).check_copies()
+        return world.read(post).attachment.poster.url.partition("?")[0]
+
+    desk.run(service.copies.copy_poster, media)
+    assert (doubtful := poster_after_a_check())
+    desk.run(desk.jobs.reinspect, media)
+    assert not poster_after_a_check()
+    desk.run(service.copies.copy_poster, media)
+    assert poster_after_a_check() not in ("", doubtful)

@@ -61,6 +61,9 @@ def post(post: Post, caller: Caller, show: Callable[[Attachment], pb.Attachment]
         update_time=post.update_time,
         **_content(post.content, show),
     )
+    if post.deleted:
+        # Release 0.1 left it set in its tombstones.
+        message.has_posting_rights = False
     if message.attachments and message.attachments[0].kind:
         message.attachment.CopyFrom(message.attachments[0])
     if access.sees_announcement(caller, post):

@@ -141,7 +141,9 @@ def test_unfinished_deliveries_end_once_and_no_other_message_is_sent(upgrade):
             assert expected[post.post_id] == before
             expected[post.post_id] = after
             people.until(post, state)
-    people.until(people.post("garden", left.photo), "SENT")
+    people.until(people.post("garden", people.inspected()), "SENT")
+    # A post of this photo was hidden under the release.
+    people.until(people.post("garden", left.photo), "HIDDEN_BY_MODERATOR")
 
     # The draft's post is another test's to finish.
     del expected[Draft.load(upgrade.folder / "blocked.json").post.post_id]

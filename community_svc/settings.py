@@ -19,10 +19,14 @@ class Settings(ServiceSettings):
     approval_tls_key_file: Path | None = None
 
     send_timeout_seconds: Seconds = 10
-    max_send_tries: PositiveInt = 10
+    # With the default backoff, these last 24 hours at the least.
+    max_send_tries: PositiveInt = 300
     max_look_ups: PositiveInt = 100
     backoff_seconds: Seconds = 2
     max_backoff_seconds: Seconds = 600
+    breaker_faults: PositiveInt = 5
+    probe_seconds: Seconds = 2
+    max_probe_seconds: Seconds = 300
 
     max_caption_length: PositiveInt = 2000
     max_alt_text_length: PositiveInt = 1500

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from community_svc.api.announcements import AnnouncementRpcs
+from community_svc.api.channels import ChannelRpcs
 from community_svc.api.communities import CommunityRpcs
 from community_svc.api.moderation import ModerationRpcs
 from community_svc.api.posts import PostRpcs
@@ -18,11 +19,13 @@ from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.cut_footage import CutFootage
 from community_svc.attachments.follower import Follower
 from community_svc.attachments.permission import MediaPermission
-from community_svc.channels import ConfigError, load_channels
+from community_svc.channels import ConfigError
+from community_svc.channels.watched_file import WatchedChannels
 from community_svc.db.changes import Changes
 from community_svc.db.post_writer import PostWriter, wakeup_key
 from community_svc.db.tables import SCHEMA, post_events
 from community_svc.outbox.batches import Batches
+from community_svc.outbox.channel_control import ChannelControl
 from community_svc.outbox.decisions import Announcements
 from community_svc.outbox.follow_ups import FollowUps
 from community_svc.outbox.look_ups import LookUps
@@ -67,7 +70,7 @@ class Service:
 
     def __init__(self, settings: Settings) -> None:
         try:
-            self.channels = load_channels(settings.config, settings.send_timeout_seconds)
+            self.channels = WatchedChannels(settings.config, settings.send_timeout_seconds)
         except ConfigError as error:
             raise StartupError(str(error)) from None
         self.settings = settings
@@ -87,7 +90,7 @@ class Service:
 
     def servicer(self) -> Any:
         db, settings, changes = self.db, self.settings, self.changes
-        posts = Posts(db, self.wakeups)
+        posts = Posts(db, self.wakeups, self.channels)
         replies = Replies(settings, Signer.for_reading(settings), posts)
         edits = Edits(db, changes, self.permission, self.revisions)
         announcements = Announcements(db, changes, self.channels)
@@ -99,6 +102,7 @@ class Service:
             PostRpcs(settings, self.submits, posts, edits, replies),
             ModerationRpcs(settings, self.moderation, replies),
             AnnouncementRpcs(settings, announcements, batches, replies),
+            ChannelRpcs(settings, ChannelControl(db, self.wakeups, self.channels)),
             QueueRpcs(db, JobAdmin(db, settings)),
         )
 
@@ -124,9 +128,12 @@ def migrate(settings: Settings) -> None:
 
 @contextmanager
 def serve(settings: Settings) -> Iterator[None]:
-    with closing(Service(settings)) as service:
+    with closing(Service(settings)) as service, ExitStack() as stack:
         add_servicer = partial(add_CommunityPostServiceServicer_to_server, service.servicer())
         migrations.require_current(settings, SCHEMA, MIGRATIONS)
+        background = Background()
+        stack.callback(background.stop, settings.poll_seconds)
+        background.repeat("watch channels", service.channels.reload, settings.poll_seconds)
         with serving(settings, SCHEMA, SERVICE, add_servicer, service.wakeups):
             yield
 
@@ -145,12 +152,7 @@ def work(settings: Settings) -> Iterator[None]:
         background = Background()
         stack.callback(background.stop, settings.shutdown_grace_seconds)
         wakeups.start(background)
-        for name in service.channels:
-            SendLoop(service.sender(name), wakeups, poll).start(background)
-            for each in service.follow_ups(name):
-                wake = threading.Event()
-                stack.enter_context(wakeups.subscribe(wakeup_key(each.route, name), wake))
-                background.repeat(f"{each.route} {name}", each.run_once, poll, wake)
+        background.start("channels", partial(_run_channels, service, background))
         background.repeat("recover leases", service.recover_lapsed, poll)
         background.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
         background.repeat("sweep copies", copies.sweep, poll)
@@ -165,3 +167,25 @@ def work(settings: Settings) -> Iterator[None]:
         ):
             JobRunner(db, settings, handlers, _JOBS_AT_ONCE).start(background)
         yield
+
+
+def _run_channels(service: Service, worker: Background) -> None:
+    """When the file changes, new threads start at once, and the old ones finish their sends."""
+    running = _start_channels(service)
+    while not worker.stopping.wait(service.settings.poll_seconds):
+        if worker.survive("watch channels", service.channels.reload):
+            running, replaced = _start_channels(service), running
+            replaced.close()
+    running.close()
+
+
+def _start_channels(service: Service) -> ExitStack:
+    stack, threads, poll = ExitStack(), Background(), service.settings.poll_seconds
+    for name in service.channels:
+        SendLoop(service.sender(name), service.wakeups, poll).start(threads)
+        for each in service.follow_ups(name):
+            wake = threading.Event()
+            stack.enter_context(service.wakeups.subscribe(wakeup_key(each.route, name), wake))
+            threads.repeat(f"{each.route} {name}", each.run_once, poll, wake)
+    stack.callback(threads.stop, service.settings.shutdown_grace_seconds)
+    return stack

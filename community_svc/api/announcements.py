@@ -1,6 +1,8 @@
 """The RPCs with which people settle announcements."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from community_svc.api import messages
 from community_svc.api.replies import Replies
@@ -60,19 +62,29 @@ class AnnouncementRpcs:
             fields.check(
                 states & RETRYABLE <= allowed, "accept_duplicate_risk", "is required with UNKNOWN"
             )
-            start, end = fields.time("start_time"), fields.time("end_time", required=True)
-            fields.check(not (start and end) or start < end, "start_time", "must precede end_time")
-            channel, community_id = fields.text("channel"), fields.text("community_id")
-        batch = Batch(channel, community_id, sorted(states), start, end)
-        if request.validate_only:
-            counts, replayed = self.batches.count(caller, batch), False
-        else:
-            counts, replayed = self.batches.retry(caller, operation_id, batch)
-        return pb.BatchRetryAnnouncementsResponse(
-            failed_count=counts[DeliveryState.FAILED],
-            unknown_count=counts[DeliveryState.UNKNOWN],
-            replayed=replayed,
-        )
+            batch = _batch(fields, states)
+        reply = self._run(caller, operation_id, batch, request.validate_only)
+        return pb.BatchRetryAnnouncementsResponse(**reply)
+
+    @allow(Role.MODERATOR, Role.OPERATOR)
+    def BatchResolveAnnouncements(
+        self, request: pb.BatchResolveAnnouncementsRequest, caller: Caller
+    ) -> pb.BatchResolveAnnouncementsResponse:
+        with Fields(request, self.settings) as fields:
+            operation_id, resolution = fields.operation_id(), fields.enum("resolution", Resolution)
+            fields.check(
+                resolution is not Resolution.NOT_FOUND,
+                "resolution",
+                "must be FOUND or ABANDON; BatchRetryAnnouncements sends again",
+            )
+            states = fields.enums("states", DeliveryState) or {DeliveryState.UNKNOWN}
+            allowed = RETRYABLE if resolution is Resolution.ABANDON else {DeliveryState.UNKNOWN}
+            fields.check(
+                states <= allowed, "states", "must be UNKNOWN, or with ABANDON also FAILED"
+            )
+            batch = _batch(fields, states)._replace(resolution=resolution)
+        reply = self._run(caller, operation_id, batch, request.validate_only)
+        return pb.BatchResolveAnnouncementsResponse(**reply)
 
     @allow(Role.MODERATOR, Role.OPERATOR)
     def RetryRetraction(
@@ -93,6 +105,26 @@ class AnnouncementRpcs:
         return pb.ListAnnouncementAttemptsResponse(
             attempts=map(messages.attempt, page.items), next_page_token=page.next_token
         )
+
+    def _run(self, caller: Caller, operation_id: str, batch: Batch, dry: bool) -> dict[str, Any]:
+        if dry:
+            counts = self.batches.count(caller, batch)
+        else:
+            counts = self.batches.apply(caller, operation_id, batch)
+        return {
+            "failed_count": counts.decided[DeliveryState.FAILED],
+            "unknown_count": counts.decided[DeliveryState.UNKNOWN],
+            "remaining_count": counts.remaining,
+            "replayed": counts.replayed,
+        }
+
+
+def _batch(fields: Fields, states: Iterable[DeliveryState]) -> Batch:
+    start, end = fields.time("start_time"), fields.time("end_time", required=True)
+    fields.check(not (start and end) or start < end, "start_time", "must precede end_time")
+    channel, community_id = fields.text("channel"), fields.text("community_id")
+    limit = fields.positive("limit", required=False)
+    return Batch(channel, community_id, sorted(states), start, end, limit=limit)
 
 
 def _target(fields: Fields) -> Target:

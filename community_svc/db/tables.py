@@ -279,6 +279,33 @@ destination_pauses = sa.Table(
     sa.PrimaryKeyConstraint("channel", "destination", "all_rooms", "route"),
 )
 
+# `domain.breakers.Breaker` explains the columns. The whole channel's row has no tenant.
+breakers = sa.Table(
+    "breakers",
+    metadata,
+    required("channel"),
+    required("tenant_id"),
+    required("community_id"),
+    required("destination"),
+    required("since", Timestamp),
+    required("faults", sa.BigInteger),
+    required("last_fault"),
+    sa.Column("next_probe_time", Timestamp),
+    required("failed_probes", sa.Integer),
+    sa.Column("probing_until", Timestamp),
+    required("read_passed", sa.Boolean),
+    sa.PrimaryKeyConstraint("channel", "tenant_id", "community_id", "destination"),
+)
+
+# An operator's, which last until they are ended.
+channel_pauses = sa.Table(
+    "channel_pauses",
+    metadata,
+    required("channel"),
+    required("tenant_id"),
+    sa.PrimaryKeyConstraint("channel", "tenant_id"),
+)
+
 channel_rates = sa.Table(
     "channel_rates",
     metadata,

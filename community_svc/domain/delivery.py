@@ -25,6 +25,9 @@ class Policy:
     max_backoff: timedelta
     max_tries: int
     max_look_ups: int
+    breaker_faults: int
+    first_probe: timedelta
+    max_probe: timedelta
     dedupe_window: timedelta | None = None
     can_look_up: bool = False
     can_update: bool = False

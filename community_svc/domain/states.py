@@ -62,6 +62,11 @@ class UpdateState(WireEnum):
     UNSUPPORTED = auto()
 
 
+class ChannelHealth(WireEnum):
+    UP = auto()
+    DOWN = auto()
+
+
 class AttemptCause(WireEnum):
     NOT_YET_SENT = auto()
     DEDUPE_WINDOW = auto()

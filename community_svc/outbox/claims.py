@@ -1,17 +1,20 @@
 """Picks the announcements that one channel should send next."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
 
+from community_svc.channels import ConfiguredChannel
 from community_svc.db import community_rows, media_table, post_rows
 from community_svc.db.media_table import Media
 from community_svc.db.tables import communities
 from community_svc.domain import delivery
+from community_svc.domain.breakers import Room
 from community_svc.domain.post import Announcement, Post
+from shared.db.rows import as_json
 
 
 class Due(NamedTuple):
@@ -60,6 +63,13 @@ _LOCK_DUE = sa.text(f"""
             SELECT FROM destination_pauses
             WHERE channel = :channel AND (destination, all_rooms) IN ((room, false), ('', true))
               AND route IN ('', 'send') AND until > now())
+          AND NOT EXISTS (
+            SELECT FROM channel_pauses WHERE (channel, tenant_id) = (:channel, turn.tenant_id))
+          AND NOT EXISTS (
+            SELECT FROM json_to_recordset(:avoided)
+                AS x (tenant_id text, community_id text, destination text)
+            WHERE x.tenant_id = turn.tenant_id AND (x.community_id IS NULL
+                OR (x.community_id, x.destination) = (turn.community_id, room)))
         ORDER BY row_number() OVER (PARTITION BY tenant_id ORDER BY random()), random()
         LIMIT :slots
     )
@@ -84,10 +94,16 @@ def gather(conn: sa.Connection, post: Post, announcement: Announcement) -> Due:
 
 
 def lock_due(
-    conn: sa.Connection, channel: str, slots: int, per_room: int, posters: int
+    conn: sa.Connection, channel: ConfiguredChannel, slots: int, avoided: Sequence[Room]
 ) -> list[Due]:
-    """`posters` is how many of a post's files must have their poster before it is due."""
-    parameters = {"channel": channel, "slots": slots, "per_room": per_room, "posters": posters}
+    parameters = {
+        "channel": channel.name,
+        "slots": slots,
+        "per_room": 1 if channel.room_rate_per_second else slots,
+        # So many of a post's files must have their poster before it is due.
+        "posters": channel.adapter.max_posters,
+        "avoided": as_json([room._asdict() for room in avoided]),
+    }
     if not (rows := conn.execute(_LOCK_DUE, parameters).all()):
         return []
     found = post_rows.read(conn, *(row.post_id for row in rows))

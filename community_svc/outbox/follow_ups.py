@@ -63,5 +63,4 @@ class FollowUps(ABC, Generic[T]):
         return self.channel.adapter.look_up(delivery.label_of(announcement), post.create_time)
 
     def _pause_if_asked(self, conn: sa.Connection, of: Announcement, outcome: Outcome) -> None:
-        outcomes = [(of.destination, outcome)]
-        pacing.pause_as_asked(conn, self.channel.name, self.route, outcomes, self.policy)
+        pacing.pause_as_asked(conn, self.channel.name, self.route, [(of, outcome)], self.policy)

@@ -12,6 +12,7 @@ from community_svc.channels import ConfiguredChannel
 from community_svc.db.tables import announcements, channel_rates, destination_pauses
 from community_svc.domain.delivery import Policy
 from community_svc.domain.outcomes import Outcome, Refused
+from community_svc.domain.post import Announcement
 from community_svc.domain.routes import Route
 from community_svc.outbox.claims import Due
 
@@ -63,14 +64,13 @@ def pause_as_asked(
     conn: sa.Connection,
     channel: str,
     route: Route,
-    outcomes: Iterable[tuple[str, Outcome]],
+    outcomes: Iterable[tuple[Announcement, Outcome]],
     policy: Policy,
 ) -> None:
-    """Takes the destination and the outcome of some requests."""
     delays: dict[_Scope, timedelta] = {}
-    for destination, outcome in outcomes:
+    for announcement, outcome in outcomes:
         if isinstance(outcome, Refused) and _asks_for_pause(outcome):
-            room = "" if outcome.all_rooms else destination
+            room = "" if outcome.all_rooms else announcement.destination
             scope = _Scope(room, outcome.all_rooms, route if outcome.this_route_only else "")
             delay = policy.delay_after(outcome, failures=1)
             delays[scope] = max(delay, delays.get(scope, delay))

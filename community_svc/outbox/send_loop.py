@@ -59,6 +59,7 @@ class SendLoop:
                 if not stopping or self._unsaved:
                     self._wake.wait(self._idle_seconds)
         self._sends_ended.set()
+        self._pool.shutdown()
 
     def _run_set_aside(self, background: Background) -> None:
         while not self._sends_ended.is_set() or self._set_aside:

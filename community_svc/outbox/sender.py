@@ -13,6 +13,7 @@ from community_svc.channels import ConfiguredChannel
 from community_svc.db import post_rows
 from community_svc.db.post_writer import Change, PostWriter
 from community_svc.domain import delivery
+from community_svc.domain.breakers import Room
 from community_svc.domain.delivery import Policy
 from community_svc.domain.outcomes import Delivered, Envelope, Outcome, Refused, Uncertain
 from community_svc.domain.post import Announcement
@@ -21,6 +22,7 @@ from community_svc.domain.states import AttemptCause, PostEventType
 from community_svc.outbox import attempt_log, claims, pacing, rendering
 from community_svc.outbox.attempt_log import OUTCOMES, Ended
 from community_svc.outbox.claims import Due
+from community_svc.outbox.outages import Outages, Probe
 from shared.db.connections import Database
 from shared.process import tracing
 
@@ -53,22 +55,33 @@ class Sender:
     policy: Policy
     read_poster: rendering.PosterReader
 
-    def claim(self, slots: int) -> Sequence[Attempt | Due]:
-        """Take up to `slots` announcements, each of which must be passed to `perform` at once."""
+    @property
+    def _outages(self) -> Outages:
+        return Outages(self.db, self.channel, self.policy)
+
+    def claim(self, slots: int) -> Sequence[Attempt | Due | Probe]:
+        """Take up to `slots` pieces of work, each of which must be passed to `perform` at once."""
         channel, adapter = self.channel, self.channel.adapter
         clock = time.monotonic()
         with self.db.transaction() as conn:
-            slots = pacing.allowance(conn, channel, slots)
-            per_room = 1 if channel.room_rate_per_second else slots
-            found = claims.lock_due(conn, channel.name, slots, per_room, adapter.max_posters)
-            if not (due := pacing.spend(conn, channel, self._keep_ours(conn, found))):
+
+            def pick(count: int, avoided: Sequence[Room]) -> list[Due]:
+                return self._keep_ours(conn, claims.lock_due(conn, channel, count, avoided))
+
+            found = self._outages.admit(conn, pacing.allowance(conn, channel, slots), pick)
+            if isinstance(found, Probe):
+                return [found]
+            if not (due := pacing.spend(conn, channel, found)):
                 return []
             # A poster is read from the object store, which is a network call too.
             if adapter.prepares_offline and not adapter.max_posters:
                 return self._begin(conn, [(each, self._prepare(each)) for each in due], clock)
             return self._reserve(conn, due)
 
-    def perform(self, claimed: Attempt | Due) -> Ended | None:
+    def perform(self, claimed: Attempt | Due | Probe) -> Ended | None:
+        if isinstance(claimed, Probe):
+            self._outages.probe()
+            return None
         attempt = self._begin_reserved(claimed) if isinstance(claimed, Due) else claimed
         if not attempt:
             return None
@@ -87,15 +100,16 @@ class Sender:
     def _record(self, conn: sa.Connection, ended: Sequence[Ended]) -> None:
         locked, now = post_rows.lock(conn, *(entry.post_id for entry in ended))
         posts = {post.post_id: post for post in locked}
-        changes, refusals = [], []
+        changes, outcomes = [], []
         for post_id, position, attempt, outcome in attempt_log.end(conn, ended):
             post = posts[post_id]
             new = delivery.ended(post.announcements[position], attempt, outcome, now, self.policy)
             posts[post_id] = post.with_announcement(new)
             changes.append(Change(post, new, PostEventType.ATTEMPT_ENDED))
-            refusals.append((new.destination, outcome))
+            outcomes.append((new, outcome))
         self.writer.save(conn, *changes)
-        pacing.pause_as_asked(conn, self.channel.name, Route.SEND, refusals, self.policy)
+        self._outages.count(conn, outcomes)
+        pacing.pause_as_asked(conn, self.channel.name, Route.SEND, outcomes, self.policy)
 
     def _keep_ours(self, conn: sa.Connection, found: list[Due]) -> list[Due]:
         """Hand over those whose community has moved to another channel."""

@@ -7,7 +7,7 @@ import structlog
 
 from community_svc.db import post_rows, retraction_rows
 from community_svc.db.post_writer import Change
-from community_svc.db.tables import announcements
+from community_svc.db.tables import announcements, channel_pauses
 from community_svc.domain import delivery, updates
 from community_svc.domain.outcomes import Delivered, Outcome, Refused
 from community_svc.domain.routes import Route
@@ -22,6 +22,11 @@ _EVENTS: dict[UpdateState | None, PostEventType] = {
     UpdateState.UPDATED: PostEventType.MESSAGE_UPDATED,
     UpdateState.FAILED: PostEventType.UPDATE_FAILED,
 }
+# What is due for a withdrawn message is its retraction, which no pause holds back.
+_MAY_GO = announcements.c.withdrawn | ~sa.exists().where(
+    channel_pauses.c.channel == announcements.c.channel,
+    channel_pauses.c.tenant_id == announcements.c.tenant_id,
+)
 
 
 class Updates(FollowUps[Due]):
@@ -29,7 +34,7 @@ class Updates(FollowUps[Due]):
 
     def _claim(self, conn: sa.Connection) -> Iterator[Due]:
         changes = []
-        for post, old, now in self._lock_due(conn, announcements.c.next_update_time):
+        for post, old, now in self._lock_due(conn, announcements.c.next_update_time, _MAY_GO):
             if old.withdrawn:
                 retraction_rows.repeat(
                     conn, old, RetractionState.PENDING, RetractionState.RETRACTED

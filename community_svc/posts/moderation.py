@@ -83,6 +83,8 @@ class Moderation:
         if community_id:
             query = query.where(reports.c.community_id == community_id)
         with self.db.connect() as conn:
+            if community_id:
+                community_rows.read(conn, caller.tenant_id, community_id)
             return paginate(conn, query, page, reports.c.report_id)
 
     def moderate(

@@ -12,6 +12,7 @@ from community_svc.db.tables import AWAITING_REVIEW, announcements, post_log, po
 from community_svc.domain import access
 from community_svc.domain.post import Post
 from community_svc.domain.states import ContentState, DeliveryState, RetractionState
+from community_svc.outbox import channel_names
 from shared.db import events
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
@@ -35,6 +36,7 @@ class PostFilter:
 class Posts:
     db: Database
     wakeups: Wakeups
+    channels: channel_names.Channels
 
     def get(self, caller: Caller, post_id: UUID) -> Post:
         with self.db.connect() as conn:
@@ -65,6 +67,9 @@ class Posts:
             query = query.where(posts.c.author_id == caller.actor_id)
         with self.db.connect() as conn:
             ids = paginate(conn, query, page, posts.c.post_id)
+            if not ids.items:
+                named = wanted.channel, wanted.community_id
+                channel_names.require_known(conn, self.channels, caller.tenant_id, *named)
             found = post_rows.read(conn, *(row.post_id for row in ids.items))
         # One may have been hidden between the two statements.
         shown = [post for post in reversed(found) if access.may_see(caller, post)]

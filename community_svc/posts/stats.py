@@ -1,13 +1,15 @@
 """The state of the queues, for GetQueueStats and for Prometheus."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
-from community_svc.db import media_table
-from community_svc.db.tables import announcements, post_log
+from community_svc.db import breaker_rows, media_table
+from community_svc.db.tables import announcements, channel_pauses, post_log
+from community_svc.domain.breakers import WHOLE_CHANNEL
 from community_svc.domain.states import DeliveryState, RetractionState
 from community_svc.posts.communities import APPLY_TERMS
 from community_svc.posts.moderation import LIFT_BAR
@@ -26,13 +28,21 @@ def read(
 ) -> pb.CommunityPostServiceGetQueueStatsResponse:
     """Over every tenant if `tenant_id` is None."""
     of_tenant = sa.true() if tenant_id is None else announcements.c.tenant_id == tenant_id
-    group = (announcements.c.channel, announcements.c.delivery_state)
-    deliveries = conn.execute(
+    group = announcements.c.channel, announcements.c.delivery_state, announcements.c.delivery_reason
+    by_reason = conn.execute(
         sa.select(*group, sa.func.count(), age(sa.func.min(announcements.c.delivery_time)))
         .where(of_tenant, announcements.c.delivery_state.in_(_OPEN))
         .group_by(*group)
         .order_by(*group)
     )
+    deliveries: dict[tuple[str, DeliveryState], pb.DeliveryStats] = {}
+    for channel, state, reason, count, oldest in by_reason:
+        empty = pb.DeliveryStats(channel=channel, state=state.wire)
+        entry = deliveries.setdefault((channel, state), empty)
+        entry.count += count
+        entry.oldest_age.FromTimedelta(max(oldest, entry.oldest_age.ToTimedelta()))
+        if reason:
+            entry.reasons.add(reason=reason.wire, count=count)
     counts = (
         sa.func.count().filter(announcements.c.retraction_state == state) for state in _UNFINISHED
     )
@@ -43,10 +53,7 @@ def read(
         .order_by(announcements.c.channel)
     )
     return pb.CommunityPostServiceGetQueueStatsResponse(
-        deliveries=[
-            pb.DeliveryStats(channel=channel, state=state.wire, count=count, oldest_age=oldest)
-            for channel, state, count, oldest in deliveries
-        ],
+        deliveries=deliveries.values(),
         retractions=[
             pb.RetractionStats(channel=channel, pending=pending, failed=failed)
             for channel, pending, failed in retractions
@@ -77,6 +84,7 @@ def gauges(conn: sa.Connection, channels: Iterable[str]) -> Iterator[Metric]:
         retracting.add_metric([retraction.channel, RetractionState.PENDING], retraction.pending)
         retracting.add_metric([retraction.channel, RetractionState.FAILED], retraction.failed)
     yield from (depth, oldest, retracting, *job_gauges(stats.jobs))
+    yield from _channel_gauges(conn, channels)
     yield GaugeMetricFamily(
         "waybill_feed_lag_seconds",
         "How long the oldest event has been held back by an open transaction",
@@ -87,3 +95,21 @@ def gauges(conn: sa.Connection, channels: Iterable[str]) -> Iterator[Metric]:
         "Time since a worker last knew of every change that the approval service had made",
         stats.media_feed_lag.ToTimedelta().total_seconds(),
     )
+
+
+def _channel_gauges(conn: sa.Connection, channels: Iterable[str]) -> list[Metric]:
+    up, rooms, paused = (
+        GaugeMetricFamily(f"waybill_channel_{name}", meaning, labels=["channel"])
+        for name, meaning in (
+            ("up", "0 while the channel is down"),
+            ("rooms_down", "Rooms that are down by themselves"),
+            ("paused_tenants", "Tenants whose operators have paused the channel"),
+        )
+    )
+    pauses = Counter(conn.scalars(sa.select(channel_pauses.c.channel)))
+    for channel in channels:
+        down = {key for key, each in breaker_rows.read(conn, channel).items() if each.down}
+        up.add_metric([channel], int(WHOLE_CHANNEL not in down))
+        rooms.add_metric([channel], len(down - {WHOLE_CHANNEL}))
+        paused.add_metric([channel], pauses[channel])
+    return [up, rooms, paused]

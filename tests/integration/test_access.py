@@ -29,12 +29,13 @@ MAY_CALL = {
     "moderator": """
         GetPost ListPosts ListPostRevisions DeletePost ListReports ModeratePost RetryAnnouncement
         ResolveAnnouncement BatchRetryAnnouncements RetryRetraction ListAnnouncementAttempts
-        ListPostEvents""",
+        ListPostEvents BatchResolveAnnouncements""",
     "operator": """
         PutCommunity GetCommunity ListCommunities GetPost ListPosts RetryAnnouncement
         ResolveAnnouncement BatchRetryAnnouncements RetryRetraction ListAnnouncementAttempts
         ListPostEvents ListMediaEvents GetQueueStats ListJobs RetryJob Reconcile
-        RetryInspection""",
+        RetryInspection BatchResolveAnnouncements ListChannels PauseChannel ResumeChannel
+        CheckChannel""",
 }
 
 # No token of a backend gets in here, so there is no tenant to keep apart.
@@ -71,6 +72,7 @@ def valid_request(method, **ids):
         "expected_version": 1,
         "expected_attempts": 1,
         "job_id": "1",
+        "channel": "inbox",
         "text": "Taken over",
         "title": "Taken over",
         "size_bytes": 1,
@@ -144,6 +146,7 @@ def victim(deployment, inbox):
     def state():
         return [
             owner.ListCommunities(),
+            [channel.paused for channel in owner.ListChannels().channels],
             owner.ListReports(),
             owner.ListPostEvents(post_id=post.post_id),
             *(owner.ListMediaEvents(media_id=each.media_id) for each in media),
@@ -158,6 +161,9 @@ def victim(deployment, inbox):
 def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
     # The same actor id and every role: only the tenant differs.
     stranger = tenant.actor(*ROLES, name="everyone-1")
+    if method.name != "GetCommunity":
+        # With a community of the same name, a filter on it is no error and so finds what it can.
+        stranger.PutCommunity(community={"community_id": "club", "channel": "inbox"})
     before = victim.state()
     targets = [
         {"media_id": media.media_id, "post_id": victim.post.post_id} for media in victim.media
@@ -167,8 +173,11 @@ def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
         targets += [{}, {"query": victim.secret}]
     for target in targets:
         request = valid_request(method, community_id="club", **target)
+        if method.name == "PutCommunity":
+            request["expected_version"] = stranger.GetCommunity(
+                community_id="club"
+            ).community.version
         if method.name == "SubmitPost":
-            stranger.PutCommunity(community={"community_id": "club", "channel": "inbox"})
             request["operation_id"] = "first"
         reply = reply_unless_not_found(stranger, method, request)
         assert not [mark for mark in victim.marks if mark in str(reply)]

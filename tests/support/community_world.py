@@ -12,7 +12,7 @@ from uuid_utils.compat import uuid7
 from community_svc import wiring
 from community_svc.db import media_table
 from community_svc.db.media_table import Media
-from community_svc.db.tables import announcements, destination_pauses, retractions
+from community_svc.db.tables import announcements, breakers, destination_pauses, retractions
 from community_svc.domain.states import MediaState
 from community_svc.settings import Settings
 from shared.db.columns import Timestamp
@@ -59,6 +59,10 @@ class World:
         self.author, self.member = self.tenant.actor("member"), self.tenant.actor("member")
         self.moderator, self.operator = map(self.tenant.actor, ("moderator", "operator"))
         self.community("hikers")
+
+    def neighbour(self):
+        """Another tenant's world, on the same service and channel."""
+        return World(self.service, self._secret, self.channel)
 
     def new_tenant(self):
         return Tenant(self._secret, self._transport)
@@ -131,7 +135,7 @@ class World:
     def pass_time(self, seconds):
         """Move this channel's stored times into the past, as if the clock had run on."""
         with self.service.db.transaction() as conn:
-            for table in (announcements, retractions, destination_pauses):
+            for table in (announcements, breakers, retractions, destination_pauses):
                 times = [column for column in table.c if column.type is Timestamp]
                 earlier = {column: column - timedelta(seconds=seconds) for column in times}
                 conn.execute(

@@ -3,6 +3,7 @@
 import hashlib
 import importlib
 import pkgutil
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
@@ -54,6 +55,25 @@ def operations_since_the_release(people):
     """The place for a new RPC, or for a call with a new field: see tests/upgrade/operations.py."""
     _albums_and_mirrors(people)
     _retried_inspection(people)
+    _channels_and_batches(people)
+
+
+def _channels_and_batches(people):
+    for rpc in ("PauseChannel", "ResumeChannel"):
+        people.do("operator", rpc, f'["{rpc}","team"]', channel="team")
+    filters = {
+        "channel": "team",
+        "community_id": "garden",
+        "states": ["DELIVERY_STATE_FAILED"],
+        "start_time": datetime(2020, 1, 1, tzinfo=UTC),
+        "end_time": datetime(2020, 1, 2, tzinfo=UTC),
+        "limit": 7,
+    }
+    same = '"team","garden",["FAILED"],"2020-01-01 00:00:00+00:00","2020-01-02 00:00:00+00:00"'
+    rpc = "BatchRetryAnnouncements"
+    people.do("operator", rpc, f'["{rpc}",{same},7]', **filters)
+    rpc, abandon = "BatchResolveAnnouncements", "RESOLUTION_ABANDON"
+    people.do("operator", rpc, f'["{rpc}",{same},"ABANDON",7]', **filters, resolution=abandon)
 
 
 def _albums_and_mirrors(people):

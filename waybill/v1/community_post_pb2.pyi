@@ -140,6 +140,12 @@ class PostEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     POST_EVENT_TYPE_EDIT_DECLINED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_MESSAGE_UPDATED: _ClassVar[PostEventType]
     POST_EVENT_TYPE_UPDATE_FAILED: _ClassVar[PostEventType]
+
+class ChannelHealth(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    CHANNEL_HEALTH_UNSPECIFIED: _ClassVar[ChannelHealth]
+    CHANNEL_HEALTH_UP: _ClassVar[ChannelHealth]
+    CHANNEL_HEALTH_DOWN: _ClassVar[ChannelHealth]
 CONTENT_STATE_UNSPECIFIED: ContentState
 CONTENT_STATE_VISIBLE: ContentState
 CONTENT_STATE_PENDING_APPROVAL: ContentState
@@ -229,6 +235,9 @@ POST_EVENT_TYPE_APPROVED: PostEventType
 POST_EVENT_TYPE_EDIT_DECLINED: PostEventType
 POST_EVENT_TYPE_MESSAGE_UPDATED: PostEventType
 POST_EVENT_TYPE_UPDATE_FAILED: PostEventType
+CHANNEL_HEALTH_UNSPECIFIED: ChannelHealth
+CHANNEL_HEALTH_UP: ChannelHealth
+CHANNEL_HEALTH_DOWN: ChannelHealth
 
 class Community(_message.Message):
     __slots__ = ("community_id", "channel", "destination", "require_approval", "post_url_template", "version", "create_time", "update_time", "allow_text_only", "mirrors", "update_messages", "review_posts")
@@ -709,7 +718,7 @@ class ResolveAnnouncementResponse(_message.Message):
     def __init__(self, post: _Optional[_Union[Post, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class BatchRetryAnnouncementsRequest(_message.Message):
-    __slots__ = ("channel", "community_id", "states", "start_time", "end_time", "accept_duplicate_risk", "validate_only", "operation_id")
+    __slots__ = ("channel", "community_id", "states", "start_time", "end_time", "accept_duplicate_risk", "validate_only", "operation_id", "limit")
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
     COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
     STATES_FIELD_NUMBER: _ClassVar[int]
@@ -718,6 +727,7 @@ class BatchRetryAnnouncementsRequest(_message.Message):
     ACCEPT_DUPLICATE_RISK_FIELD_NUMBER: _ClassVar[int]
     VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
     channel: str
     community_id: str
     states: _containers.RepeatedScalarFieldContainer[DeliveryState]
@@ -726,17 +736,54 @@ class BatchRetryAnnouncementsRequest(_message.Message):
     accept_duplicate_risk: bool
     validate_only: bool
     operation_id: str
-    def __init__(self, channel: _Optional[str] = ..., community_id: _Optional[str] = ..., states: _Optional[_Iterable[_Union[DeliveryState, str]]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., accept_duplicate_risk: _Optional[bool] = ..., validate_only: _Optional[bool] = ..., operation_id: _Optional[str] = ...) -> None: ...
+    limit: int
+    def __init__(self, channel: _Optional[str] = ..., community_id: _Optional[str] = ..., states: _Optional[_Iterable[_Union[DeliveryState, str]]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., accept_duplicate_risk: _Optional[bool] = ..., validate_only: _Optional[bool] = ..., operation_id: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
 
 class BatchRetryAnnouncementsResponse(_message.Message):
-    __slots__ = ("failed_count", "unknown_count", "replayed")
+    __slots__ = ("failed_count", "unknown_count", "replayed", "remaining_count")
     FAILED_COUNT_FIELD_NUMBER: _ClassVar[int]
     UNKNOWN_COUNT_FIELD_NUMBER: _ClassVar[int]
     REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_COUNT_FIELD_NUMBER: _ClassVar[int]
     failed_count: int
     unknown_count: int
     replayed: bool
-    def __init__(self, failed_count: _Optional[int] = ..., unknown_count: _Optional[int] = ..., replayed: _Optional[bool] = ...) -> None: ...
+    remaining_count: int
+    def __init__(self, failed_count: _Optional[int] = ..., unknown_count: _Optional[int] = ..., replayed: _Optional[bool] = ..., remaining_count: _Optional[int] = ...) -> None: ...
+
+class BatchResolveAnnouncementsRequest(_message.Message):
+    __slots__ = ("channel", "community_id", "states", "start_time", "end_time", "resolution", "validate_only", "operation_id", "limit")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
+    STATES_FIELD_NUMBER: _ClassVar[int]
+    START_TIME_FIELD_NUMBER: _ClassVar[int]
+    END_TIME_FIELD_NUMBER: _ClassVar[int]
+    RESOLUTION_FIELD_NUMBER: _ClassVar[int]
+    VALIDATE_ONLY_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    LIMIT_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    community_id: str
+    states: _containers.RepeatedScalarFieldContainer[DeliveryState]
+    start_time: _timestamp_pb2.Timestamp
+    end_time: _timestamp_pb2.Timestamp
+    resolution: Resolution
+    validate_only: bool
+    operation_id: str
+    limit: int
+    def __init__(self, channel: _Optional[str] = ..., community_id: _Optional[str] = ..., states: _Optional[_Iterable[_Union[DeliveryState, str]]] = ..., start_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., end_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., resolution: _Optional[_Union[Resolution, str]] = ..., validate_only: _Optional[bool] = ..., operation_id: _Optional[str] = ..., limit: _Optional[int] = ...) -> None: ...
+
+class BatchResolveAnnouncementsResponse(_message.Message):
+    __slots__ = ("failed_count", "unknown_count", "replayed", "remaining_count")
+    FAILED_COUNT_FIELD_NUMBER: _ClassVar[int]
+    UNKNOWN_COUNT_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    REMAINING_COUNT_FIELD_NUMBER: _ClassVar[int]
+    failed_count: int
+    unknown_count: int
+    replayed: bool
+    remaining_count: int
+    def __init__(self, failed_count: _Optional[int] = ..., unknown_count: _Optional[int] = ..., replayed: _Optional[bool] = ..., remaining_count: _Optional[int] = ...) -> None: ...
 
 class RetryRetractionRequest(_message.Message):
     __slots__ = ("post_id", "operation_id", "announcement_id")
@@ -864,17 +911,131 @@ class ListPostEventsResponse(_message.Message):
     cursor: str
     def __init__(self, events: _Optional[_Iterable[_Union[PostEvent, _Mapping]]] = ..., cursor: _Optional[str] = ...) -> None: ...
 
+class Channel(_message.Message):
+    __slots__ = ("channel", "kind", "paused", "health", "last_fault", "next_probe_time", "can_look_up", "can_update", "can_retract", "down_rooms")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
+    HEALTH_FIELD_NUMBER: _ClassVar[int]
+    LAST_FAULT_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PROBE_TIME_FIELD_NUMBER: _ClassVar[int]
+    CAN_LOOK_UP_FIELD_NUMBER: _ClassVar[int]
+    CAN_UPDATE_FIELD_NUMBER: _ClassVar[int]
+    CAN_RETRACT_FIELD_NUMBER: _ClassVar[int]
+    DOWN_ROOMS_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    kind: str
+    paused: bool
+    health: ChannelHealth
+    last_fault: str
+    next_probe_time: _timestamp_pb2.Timestamp
+    can_look_up: bool
+    can_update: bool
+    can_retract: bool
+    down_rooms: _containers.RepeatedCompositeFieldContainer[DownRoom]
+    def __init__(self, channel: _Optional[str] = ..., kind: _Optional[str] = ..., paused: _Optional[bool] = ..., health: _Optional[_Union[ChannelHealth, str]] = ..., last_fault: _Optional[str] = ..., next_probe_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., can_look_up: _Optional[bool] = ..., can_update: _Optional[bool] = ..., can_retract: _Optional[bool] = ..., down_rooms: _Optional[_Iterable[_Union[DownRoom, _Mapping]]] = ...) -> None: ...
+
+class DownRoom(_message.Message):
+    __slots__ = ("community_id", "destination", "last_fault", "next_probe_time")
+    COMMUNITY_ID_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    LAST_FAULT_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PROBE_TIME_FIELD_NUMBER: _ClassVar[int]
+    community_id: str
+    destination: str
+    last_fault: str
+    next_probe_time: _timestamp_pb2.Timestamp
+    def __init__(self, community_id: _Optional[str] = ..., destination: _Optional[str] = ..., last_fault: _Optional[str] = ..., next_probe_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class ListChannelsRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ListChannelsResponse(_message.Message):
+    __slots__ = ("channels",)
+    CHANNELS_FIELD_NUMBER: _ClassVar[int]
+    channels: _containers.RepeatedCompositeFieldContainer[Channel]
+    def __init__(self, channels: _Optional[_Iterable[_Union[Channel, _Mapping]]] = ...) -> None: ...
+
+class PauseChannelRequest(_message.Message):
+    __slots__ = ("channel", "operation_id")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    operation_id: str
+    def __init__(self, channel: _Optional[str] = ..., operation_id: _Optional[str] = ...) -> None: ...
+
+class PauseChannelResponse(_message.Message):
+    __slots__ = ("channel", "replayed")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    channel: Channel
+    replayed: bool
+    def __init__(self, channel: _Optional[_Union[Channel, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class ResumeChannelRequest(_message.Message):
+    __slots__ = ("channel", "operation_id")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    operation_id: str
+    def __init__(self, channel: _Optional[str] = ..., operation_id: _Optional[str] = ...) -> None: ...
+
+class ResumeChannelResponse(_message.Message):
+    __slots__ = ("channel", "replayed")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    channel: Channel
+    replayed: bool
+    def __init__(self, channel: _Optional[_Union[Channel, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class CheckChannelRequest(_message.Message):
+    __slots__ = ("channel", "destination")
+    CHANNEL_FIELD_NUMBER: _ClassVar[int]
+    DESTINATION_FIELD_NUMBER: _ClassVar[int]
+    channel: str
+    destination: str
+    def __init__(self, channel: _Optional[str] = ..., destination: _Optional[str] = ...) -> None: ...
+
+class ChannelCheck(_message.Message):
+    __slots__ = ("name", "ok", "detail")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    OK_FIELD_NUMBER: _ClassVar[int]
+    DETAIL_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    ok: bool
+    detail: str
+    def __init__(self, name: _Optional[str] = ..., ok: _Optional[bool] = ..., detail: _Optional[str] = ...) -> None: ...
+
+class CheckChannelResponse(_message.Message):
+    __slots__ = ("ok", "checks")
+    OK_FIELD_NUMBER: _ClassVar[int]
+    CHECKS_FIELD_NUMBER: _ClassVar[int]
+    ok: bool
+    checks: _containers.RepeatedCompositeFieldContainer[ChannelCheck]
+    def __init__(self, ok: _Optional[bool] = ..., checks: _Optional[_Iterable[_Union[ChannelCheck, _Mapping]]] = ...) -> None: ...
+
+class ReasonCount(_message.Message):
+    __slots__ = ("reason", "count")
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    COUNT_FIELD_NUMBER: _ClassVar[int]
+    reason: DeliveryReason
+    count: int
+    def __init__(self, reason: _Optional[_Union[DeliveryReason, str]] = ..., count: _Optional[int] = ...) -> None: ...
+
 class DeliveryStats(_message.Message):
-    __slots__ = ("channel", "state", "count", "oldest_age")
+    __slots__ = ("channel", "state", "count", "oldest_age", "reasons")
     CHANNEL_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     OLDEST_AGE_FIELD_NUMBER: _ClassVar[int]
+    REASONS_FIELD_NUMBER: _ClassVar[int]
     channel: str
     state: DeliveryState
     count: int
     oldest_age: _duration_pb2.Duration
-    def __init__(self, channel: _Optional[str] = ..., state: _Optional[_Union[DeliveryState, str]] = ..., count: _Optional[int] = ..., oldest_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    reasons: _containers.RepeatedCompositeFieldContainer[ReasonCount]
+    def __init__(self, channel: _Optional[str] = ..., state: _Optional[_Union[DeliveryState, str]] = ..., count: _Optional[int] = ..., oldest_age: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., reasons: _Optional[_Iterable[_Union[ReasonCount, _Mapping]]] = ...) -> None: ...
 
 class RetractionStats(_message.Message):
     __slots__ = ("channel", "pending", "failed")

@@ -116,6 +116,11 @@ class CommunityPostServiceStub:
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsResponse.FromString,
                 _registered_method=True)
+        self.BatchResolveAnnouncements = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/BatchResolveAnnouncements',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsResponse.FromString,
+                _registered_method=True)
         self.RetryRetraction = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/RetryRetraction',
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionRequest.SerializeToString,
@@ -130,6 +135,26 @@ class CommunityPostServiceStub:
                 '/waybill.v1.CommunityPostService/ListPostEvents',
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.ListPostEventsRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.ListPostEventsResponse.FromString,
+                _registered_method=True)
+        self.ListChannels = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/ListChannels',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.ListChannelsRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.ListChannelsResponse.FromString,
+                _registered_method=True)
+        self.PauseChannel = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/PauseChannel',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.PauseChannelRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.PauseChannelResponse.FromString,
+                _registered_method=True)
+        self.ResumeChannel = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/ResumeChannel',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.ResumeChannelRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.ResumeChannelResponse.FromString,
+                _registered_method=True)
+        self.CheckChannel = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/CheckChannel',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.CheckChannelRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.CheckChannelResponse.FromString,
                 _registered_method=True)
         self.GetQueueStats = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/GetQueueStats',
@@ -199,7 +224,8 @@ class CommunityPostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListPosts(self, request, context):
-        """Roles: member, moderator, operator.
+        """Roles: member, moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown
+        channel.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -243,7 +269,7 @@ class CommunityPostServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ListReports(self, request, context):
-        """Role: moderator.
+        """Role: moderator. Errors: COMMUNITY_NOT_FOUND.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -286,6 +312,14 @@ class CommunityPostServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def BatchResolveAnnouncements(self, request, context):
+        """Records FOUND or ABANDON for every matching announcement, whatever its post's state.
+        Roles: moderator, operator. Errors: as BatchRetryAnnouncements.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RetryRetraction(self, request, context):
         """Queues a FAILED retraction again. Any other is returned as it is.
         Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
@@ -305,6 +339,39 @@ class CommunityPostServiceServicer:
     def ListPostEvents(self, request, context):
         """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
         Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListChannels(self, request, context):
+        """Lists the channels that the tenant may use, by name, with their health.
+        Role: operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseChannel(self, request, context):
+        """Holds back the tenant's announcements and updates on a channel. Posts are still saved and stay
+        QUEUED; sends under way finish, and look-ups and retractions go on.
+        Role: operator. Errors: INVALID_ARGUMENT for an unknown channel, as in the next two.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeChannel(self, request, context):
+        """Ends the tenant's pause. If the channel or one of the tenant's rooms is down, it is probed now.
+        Role: operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CheckChannel(self, request, context):
+        """Asks the chat system about credentials, membership and permissions, without posting.
+        Role: operator.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -412,6 +479,11 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.BatchRetryAnnouncementsResponse.SerializeToString,
             ),
+            'BatchResolveAnnouncements': grpc.unary_unary_rpc_method_handler(
+                    servicer.BatchResolveAnnouncements,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsResponse.SerializeToString,
+            ),
             'RetryRetraction': grpc.unary_unary_rpc_method_handler(
                     servicer.RetryRetraction,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.RetryRetractionRequest.FromString,
@@ -426,6 +498,26 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     servicer.ListPostEvents,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListPostEventsRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.ListPostEventsResponse.SerializeToString,
+            ),
+            'ListChannels': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListChannels,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListChannelsRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.ListChannelsResponse.SerializeToString,
+            ),
+            'PauseChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseChannel,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.PauseChannelRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.PauseChannelResponse.SerializeToString,
+            ),
+            'ResumeChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeChannel,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.ResumeChannelRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.ResumeChannelResponse.SerializeToString,
+            ),
+            'CheckChannel': grpc.unary_unary_rpc_method_handler(
+                    servicer.CheckChannel,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.CheckChannelRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.CheckChannelResponse.SerializeToString,
             ),
             'GetQueueStats': grpc.unary_unary_rpc_method_handler(
                     servicer.GetQueueStats,
@@ -866,6 +958,33 @@ class CommunityPostService:
             _registered_method=True)
 
     @staticmethod
+    def BatchResolveAnnouncements(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/BatchResolveAnnouncements',
+            waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.BatchResolveAnnouncementsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def RetryRetraction(request,
             target,
             options=(),
@@ -936,6 +1055,114 @@ class CommunityPostService:
             '/waybill.v1.CommunityPostService/ListPostEvents',
             waybill_dot_v1_dot_community__post__pb2.ListPostEventsRequest.SerializeToString,
             waybill_dot_v1_dot_community__post__pb2.ListPostEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListChannels(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/ListChannels',
+            waybill_dot_v1_dot_community__post__pb2.ListChannelsRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.ListChannelsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/PauseChannel',
+            waybill_dot_v1_dot_community__post__pb2.PauseChannelRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.PauseChannelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/ResumeChannel',
+            waybill_dot_v1_dot_community__post__pb2.ResumeChannelRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.ResumeChannelResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CheckChannel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/CheckChannel',
+            waybill_dot_v1_dot_community__post__pb2.CheckChannelRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.CheckChannelResponse.FromString,
             options,
             channel_credentials,
             insecure,

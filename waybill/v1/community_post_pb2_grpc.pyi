@@ -41,7 +41,9 @@ class CommunityPostServiceStub:
     GetPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.GetPostRequest, _community_post_pb2.GetPostResponse]
     """Roles: member, moderator, operator. Errors: POST_NOT_FOUND."""
     ListPosts: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListPostsRequest, _community_post_pb2.ListPostsResponse]
-    """Roles: member, moderator, operator."""
+    """Roles: member, moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown
+    channel.
+    """
     EditPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.EditPostRequest, _community_post_pb2.EditPostResponse]
     """Makes a new revision. A post that becomes visible is announced if no message can have gone out
     yet. New words reach a sent message if the community has update_messages; taking a file out
@@ -64,7 +66,7 @@ class CommunityPostServiceStub:
     Role: member. Errors: POST_NOT_FOUND, INVALID_TRANSITION.
     """
     ListReports: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListReportsRequest, _community_post_pb2.ListReportsResponse]
-    """Role: moderator."""
+    """Role: moderator. Errors: COMMUNITY_NOT_FOUND."""
     ModeratePost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ModeratePostRequest, _community_post_pb2.ModeratePostResponse]
     """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
     Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
@@ -86,6 +88,10 @@ class CommunityPostServiceStub:
     started before end_time, so a call that was cut short can be repeated.
     Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
     """
+    BatchResolveAnnouncements: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.BatchResolveAnnouncementsRequest, _community_post_pb2.BatchResolveAnnouncementsResponse]
+    """Records FOUND or ABANDON for every matching announcement, whatever its post's state.
+    Roles: moderator, operator. Errors: as BatchRetryAnnouncements.
+    """
     RetryRetraction: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.RetryRetractionRequest, _community_post_pb2.RetryRetractionResponse]
     """Queues a FAILED retraction again. Any other is returned as it is.
     Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
@@ -97,6 +103,23 @@ class CommunityPostServiceStub:
     ListPostEvents: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListPostEventsRequest, _community_post_pb2.ListPostEventsResponse]
     """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
     Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+    """
+    ListChannels: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListChannelsRequest, _community_post_pb2.ListChannelsResponse]
+    """Lists the channels that the tenant may use, by name, with their health.
+    Role: operator.
+    """
+    PauseChannel: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.PauseChannelRequest, _community_post_pb2.PauseChannelResponse]
+    """Holds back the tenant's announcements and updates on a channel. Posts are still saved and stay
+    QUEUED; sends under way finish, and look-ups and retractions go on.
+    Role: operator. Errors: INVALID_ARGUMENT for an unknown channel, as in the next two.
+    """
+    ResumeChannel: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ResumeChannelRequest, _community_post_pb2.ResumeChannelResponse]
+    """Ends the tenant's pause. If the channel or one of the tenant's rooms is down, it is probed now.
+    Role: operator.
+    """
+    CheckChannel: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.CheckChannelRequest, _community_post_pb2.CheckChannelResponse]
+    """Asks the chat system about credentials, membership and permissions, without posting.
+    Role: operator.
     """
     GetQueueStats: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceGetQueueStatsRequest, _community_post_pb2.CommunityPostServiceGetQueueStatsResponse]
     """Reports the tenant's announcements by channel and state, and its waiting work.
@@ -174,7 +197,9 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.ListPostsRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.ListPostsResponse:
-        """Roles: member, moderator, operator."""
+        """Roles: member, moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown
+        channel.
+        """
 
     @_abc_1.abstractmethod
     def EditPost(
@@ -227,7 +252,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _community_post_pb2.ListReportsRequest,
         context: _grpc.ServicerContext,
     ) -> _community_post_pb2.ListReportsResponse:
-        """Role: moderator."""
+        """Role: moderator. Errors: COMMUNITY_NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ModeratePost(
@@ -275,6 +300,16 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         """
 
     @_abc_1.abstractmethod
+    def BatchResolveAnnouncements(
+        self,
+        request: _community_post_pb2.BatchResolveAnnouncementsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.BatchResolveAnnouncementsResponse:
+        """Records FOUND or ABANDON for every matching announcement, whatever its post's state.
+        Roles: moderator, operator. Errors: as BatchRetryAnnouncements.
+        """
+
+    @_abc_1.abstractmethod
     def RetryRetraction(
         self,
         request: _community_post_pb2.RetryRetractionRequest,
@@ -302,6 +337,47 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _community_post_pb2.ListPostEventsResponse:
         """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
         Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+        """
+
+    @_abc_1.abstractmethod
+    def ListChannels(
+        self,
+        request: _community_post_pb2.ListChannelsRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.ListChannelsResponse:
+        """Lists the channels that the tenant may use, by name, with their health.
+        Role: operator.
+        """
+
+    @_abc_1.abstractmethod
+    def PauseChannel(
+        self,
+        request: _community_post_pb2.PauseChannelRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.PauseChannelResponse:
+        """Holds back the tenant's announcements and updates on a channel. Posts are still saved and stay
+        QUEUED; sends under way finish, and look-ups and retractions go on.
+        Role: operator. Errors: INVALID_ARGUMENT for an unknown channel, as in the next two.
+        """
+
+    @_abc_1.abstractmethod
+    def ResumeChannel(
+        self,
+        request: _community_post_pb2.ResumeChannelRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.ResumeChannelResponse:
+        """Ends the tenant's pause. If the channel or one of the tenant's rooms is down, it is probed now.
+        Role: operator.
+        """
+
+    @_abc_1.abstractmethod
+    def CheckChannel(
+        self,
+        request: _community_post_pb2.CheckChannelRequest,
+        context: _grpc.ServicerContext,
+    ) -> _community_post_pb2.CheckChannelResponse:
+        """Asks the chat system about credentials, membership and permissions, without posting.
+        Role: operator.
         """
 
     @_abc_1.abstractmethod

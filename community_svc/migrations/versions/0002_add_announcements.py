@@ -1,4 +1,4 @@
-"""Shuts out release 0.1, and adds tables for a post's files and announcements."""
+"""Shuts out release 0.1, and adds the tables for a post's files, its rooms and their health."""
 
 from pathlib import Path
 

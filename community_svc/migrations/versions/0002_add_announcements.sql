@@ -85,6 +85,27 @@ CREATE INDEX announcements_to_update ON announcements (channel, next_update_time
 CREATE INDEX announcements_unsent ON announcements (delivery_state, tenant_id, post_id)
     WHERE delivery_state <> 'SENT';
 
+CREATE TABLE breakers (
+    channel TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    community_id TEXT NOT NULL,
+    destination TEXT NOT NULL,
+    since TIMESTAMPTZ NOT NULL,
+    faults BIGINT NOT NULL,
+    last_fault TEXT NOT NULL,
+    next_probe_time TIMESTAMPTZ,
+    failed_probes INTEGER NOT NULL,
+    probing_until TIMESTAMPTZ,
+    read_passed BOOLEAN NOT NULL,
+    CONSTRAINT breakers_pkey PRIMARY KEY (channel, tenant_id, community_id, destination)
+);
+
+CREATE TABLE channel_pauses (
+    channel TEXT NOT NULL,
+    tenant_id TEXT NOT NULL,
+    CONSTRAINT channel_pauses_pkey PRIMARY KEY (channel, tenant_id)
+);
+
 ALTER TABLE communities
     ADD allow_text_only BOOLEAN DEFAULT 'false' NOT NULL,
     ADD mirrors JSONB DEFAULT '[]' NOT NULL,

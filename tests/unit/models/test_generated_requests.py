@@ -126,6 +126,14 @@ class Scene:
                 "resolution": "RESOLUTION_FOUND",
             },
             "BatchRetryAnnouncements": lambda: {"end_time": {"seconds": int(time.time())}},
+            "BatchResolveAnnouncements": lambda: {
+                "end_time": {"seconds": 1},
+                "resolution": "RESOLUTION_FOUND",
+            },
+            **dict.fromkeys(
+                ["PauseChannel", "ResumeChannel", "CheckChannel"],
+                lambda: {"channel": self.community["channel"]},
+            ),
         }
         usual = self.submission() | {"post_id": self.post.post_id, "operation_id": new_id()}
         names = method.input_type.fields_by_name

@@ -115,7 +115,8 @@ def test_a_moderator_lists_what_stays_unknown(world, unknown):
     assert [post.post_id for post in listed] == [unknown.post_id]
 
 
-def test_one_call_retries_an_outages_backlog_and_repeating_it_is_harmless(world, receiver):
+def test_one_call_retries_an_outages_backlog_and_repeating_it_is_harmless(make_world, receiver):
+    world = make_world(breaker_faults=1000)
     media_id = world.media()
     receiver.script(Response(403), times=10)
     receiver.script(Response(503), times=440 + 450)

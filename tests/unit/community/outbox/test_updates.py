@@ -142,8 +142,7 @@ def test_an_update_that_lands_after_the_retraction_is_retracted_too(
     assert kinds == ["announced", "retracted", "updated", "retracted"]
 
 
-def test_a_system_that_cannot_edit_says_so(world, post):
-    policies = world.service.policies
-    policies[world.channel] = policies["one that can do nothing"]
+def test_a_system_that_cannot_edit_says_so(world, post, monkeypatch):
+    monkeypatch.setattr(world.sender.channel.adapter, "can_update", False)
     world.edit(post, text="Two")
     assert (state(world, post), world.update()) == ("UNSUPPORTED", 0)

@@ -46,7 +46,9 @@ x-secrets:
 x-both-services: &both-services
   WAYBILL_METRICS_LISTEN: 0.0.0.0:9100
   WAYBILL_JWT_SECRET: *jwt-secret
+  WAYBILL_JWT_SECOND_SECRET: ${WAYBILL_JWT_SECOND_SECRET:-}
   WAYBILL_SERVICE_SECRET: *service-secret
+  WAYBILL_SERVICE_SECOND_SECRET: ${WAYBILL_SERVICE_SECOND_SECRET:-}
   WAYBILL_S3_ENDPOINT: &minio-endpoint minio:${WAYBILL_MINIO_PORT:-9000}
   # A link's host is signed. This one means MinIO on the host, and in `tests` too.
   WAYBILL_S3_PUBLIC_ENDPOINT: 127.0.0.1:${WAYBILL_MINIO_PORT:-9000}

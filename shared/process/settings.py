@@ -26,9 +26,11 @@ class ServiceSettings(BaseSettings):
     log_level: str = Field("INFO", pattern="^(DEBUG|INFO|WARNING|ERROR)$")
 
     jwt_secret: SigningKey | None = None
+    jwt_second_secret: SigningKey | None = None
     jwks_url: str | None = Field(None, pattern="^https?://")
     jwt_issuer: str | None = None
     service_secret: SigningKey | None = None
+    service_second_secret: SigningKey | None = None
 
     database_url: SecretStr
     database_pool_size: PositiveInt = 10

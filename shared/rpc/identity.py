@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import lru_cache
@@ -33,7 +34,8 @@ _CLOCK_SKEW_SECONDS = 60
 # No public key verifies these, whichever key the token names.
 _NEVER_IN_A_KEY_SET = ("none", "HS384", "HS512")
 
-_Key = str | jwt.PyJWK
+# Any of them may have signed the token.
+_Keys = tuple[str | jwt.PyJWK, ...]
 
 
 class Role(StrEnum):
@@ -133,8 +135,12 @@ class Authenticator:
     def __init__(self, settings: ServiceSettings) -> None:
         if not settings.jwt_secret and not settings.jwks_url:
             raise StartupError("Set WAYBILL_JWT_SECRET or WAYBILL_JWKS_URL to verify tokens with")
-        if settings.service_secret and settings.service_secret == settings.jwt_secret:
-            raise StartupError("WAYBILL_SERVICE_SECRET: must differ from WAYBILL_JWT_SECRET")
+        self._jwt_secrets = _secrets(settings, "jwt")
+        self._service_secrets = _secrets(settings, "service")
+        for name, secret in self._service_secrets.items():
+            for other, others_secret in self._jwt_secrets.items():
+                if secret == others_secret:
+                    raise StartupError(f"{name}: must differ from {other}")
         self._settings = settings
         self._jwks = KeySet(settings.jwks_url) if settings.jwks_url else None
         # A token serves many calls. It is verified once for each key, and its times on each call.
@@ -153,17 +159,17 @@ class Authenticator:
     def _verify(self, token: str) -> Caller:
         header = self._read_header(token.partition(".")[0])
         # The key decides the role: whoever holds a backend's key cannot become the service.
-        if header.get("kid") == _SERVICE_KEY_ID and self._settings.service_secret:
-            secret = self._settings.service_secret.get_secret_value()
-            claims = self._live_claims(token, secret, "HS256", issuer=None)
+        if header.get("kid") == _SERVICE_KEY_ID and self._service_secrets:
+            secrets = tuple(self._service_secrets.values())
+            claims = self._live_claims(token, secrets, "HS256", issuer=None)
             return Caller(claims.tenant, claims.sub, frozenset({Role.SERVICE}))
-        key, algorithm = self._key_for(header)
-        claims = self._live_claims(token, key, algorithm, self._settings.jwt_issuer)
+        keys, algorithm = self._keys_for(header)
+        claims = self._live_claims(token, keys, algorithm, self._settings.jwt_issuer)
         roles = frozenset(role for role in _ROLES_OF_PEOPLE if role in claims.roles)
         return Caller(claims.tenant, claims.sub, roles)
 
-    def _live_claims(self, token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
-        claims = self._decode(token, key, algorithm, issuer)
+    def _live_claims(self, token: str, keys: _Keys, algorithm: str, issuer: str | None) -> _Claims:
+        claims = self._decode(token, keys, algorithm, issuer)
         now = time.time()
         if claims.exp <= now:
             raise jwt.ExpiredSignatureError
@@ -171,13 +177,13 @@ class Authenticator:
             raise jwt.ImmatureSignatureError
         return claims
 
-    def _key_for(self, header: dict[str, Any]) -> tuple[_Key, str]:
+    def _keys_for(self, header: dict[str, Any]) -> tuple[_Keys, str]:
         if header.get("alg") == "HS256":
-            if self._settings.jwt_secret:
-                return self._settings.jwt_secret.get_secret_value(), "HS256"
+            if self._jwt_secrets:
+                return tuple(self._jwt_secrets.values()), "HS256"
         elif self._jwks and header.get("alg") not in _NEVER_IN_A_KEY_SET:
             key = self._jwks.get(header.get("kid", ""))
-            return key, key.algorithm_name
+            return (key,), key.algorithm_name
         raise jwt.InvalidAlgorithmError
 
 
@@ -192,15 +198,24 @@ def mint_service_token(secret: str, actor_id: str, tenant_id: str) -> str:
     return jwt.encode(claims, secret, "HS256", headers={"kid": _SERVICE_KEY_ID})
 
 
+def _secrets(settings: ServiceSettings, kind: str) -> dict[str, str]:
+    """The secrets of a kind that are set, by their variable. There are two during a rotation."""
+    given = {name: getattr(settings, name) for name in (f"{kind}_secret", f"{kind}_second_secret")}
+    return {f"WAYBILL_{n.upper()}": key.get_secret_value() for n, key in given.items() if key}
+
+
 def _read_header(segment: str) -> dict[str, Any]:
     return jwt.get_unverified_header(f"{segment}..")
 
 
-def _decode(token: str, key: _Key, algorithm: str, issuer: str | None) -> _Claims:
+def _decode(token: str, keys: _Keys, algorithm: str, issuer: str | None) -> _Claims:
     # PyJWT has one leeway for all times, and expiry gets none. `iat` limits nothing (RFC 7519).
     options: jwt.types.Options = {"verify_exp": False, "verify_nbf": False, "verify_iat": False}
-    payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)
-    return _Claims.model_validate(payload)
+    for key in keys:
+        with suppress(jwt.InvalidSignatureError):
+            payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)
+            return _Claims.model_validate(payload)
+    raise jwt.InvalidSignatureError
 
 
 def _failed_check(error: jwt.PyJWTError | ValidationError) -> str:

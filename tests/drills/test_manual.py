@@ -95,7 +95,8 @@ def test_the_readmes_program_posts_and_prints_what_it_says(operator):
 
 def test_every_section_of_the_runbook_is_followed_here():
     followed = re.findall(r'follow\(\s*"([^"]+)"', Path(__file__).read_text("utf-8"))
-    assert {*followed, "Set up"} == set(SECTIONS)
+    # test_key_rotation.py follows the last, with processes that it can restart.
+    assert {*followed, "Set up", "Rotate a signing key"} == set(SECTIONS)
 
 
 def test_the_queues_show_what_is_waiting(operator):

@@ -66,6 +66,29 @@ def token_with_header(header, secret, payload=None):
     return f"{body}.{encoded(hmac.digest(secret, body.encode(), 'sha256'))}"
 
 
+def test_a_second_secret_gives_what_the_first_of_its_kind_gives():
+    backends, services = "c" * 64, "t" * 64
+    both = {"jwt_second_secret": SecretStr(backends), "service_second_secret": SecretStr(services)}
+
+    for secret in (SECRET, backends):
+        assert caller(jwt.encode(claims("member"), secret), **both).roles == {Role.MEMBER}
+        assert_refused(mint_service_token(secret, "community", "acme"), **both)
+    for secret in (SERVICE_SECRET, services):
+        token = mint_service_token(secret, "community", "acme")
+        assert caller(token, **both).roles == {Role.SERVICE}
+        assert_refused(jwt.encode(claims("member"), secret), **both)
+    with pytest.raises(ApiError, match="another audience"):
+        caller(jwt.encode(claims("member") | {"aud": "others"}, backends), **both)
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("jwt_second_secret", SERVICE_SECRET), ("service_second_secret", SECRET)]
+)
+def test_a_second_secret_may_not_be_one_of_the_other_kind(name, value):
+    with pytest.raises(StartupError, match=f"WAYBILL_{name.upper()}"):
+        authenticator(**{name: SecretStr(value)})
+
+
 def test_a_secret_and_a_key_set_work_side_by_side(server):
     member = Caller("acme", "member-1", frozenset({Role.MEMBER}))
 

@@ -37,7 +37,8 @@ _PATIENCE_SECONDS = 1200
 
 
 class Rig:
-    def __init__(self, servers, folder, cleanup):
+    def __init__(self, servers, folder, cleanup, python):
+        self._python = python
         self.servers = servers
         self._folder = folder
         self._ports = Ports(any_free=True)
@@ -100,7 +101,7 @@ class Rig:
             **variables,
         )
         is_ready = None if command == "migrate" else partial(probes.metrics_answer, metrics)
-        return Program(name, [sys.executable, "-m", module, command], environment, is_ready)
+        return Program(name, [*self._python, "-m", module, command], environment, is_ready)
 
     def community(self, channel, **terms):
         """The id of a new community."""
@@ -146,11 +147,11 @@ class Rig:
 
 
 @contextmanager
-def running_rig(*workers, receiver_seconds=0):
+def running_rig(*workers, receiver_seconds=0, python=(sys.executable,)):
     """One community worker for each argument, which lists the channels that it serves."""
     with ExitStack() as cleanup:
         servers = cleanup.enter_context(running_servers())
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waybill-")))
-        rig = Rig(servers, folder, cleanup)
+        rig = Rig(servers, folder, cleanup, python)
         rig.start(workers, receiver_seconds)
         yield rig

@@ -64,9 +64,9 @@ def word(kind, rank):
     return "".join(chance.choice("bcdfghklmnprstvw") + chance.choice("aeiou") for _ in syllables)
 
 
-def seed(database_url, service, rows):
+def seed(database_url, service, rows, script=None):
     values = COUNTS | {"rows": rows, "codes": rows // ROWS_PER_CODE}
-    script = Path(__file__).with_name(f"seed_{service}.sql").read_text(encoding="utf-8")
+    script = script or Path(__file__).with_name(f"seed_{service}.sql").read_text(encoding="utf-8")
     with connected(database_url, service) as conn:
         for name, value in _BULK_SETTINGS.items():
             conn.exec_driver_sql(f"SET {name} = '{value}'")

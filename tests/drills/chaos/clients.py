@@ -20,10 +20,12 @@ class Tenant:
         self._weights = {
             posts.submit: 100,
             posts.edit: 8,
+            posts.reword: 10,
+            posts.review_words: 16,
             posts.delete: 4,
             posts.moderate: 3,
             posts.report: 1,
-            posts.tend_announcement: 4,
+            posts.tend_announcement: 6,
             posts.retry_in_bulk: 0.2,
             posts.overstep: 0.3,
             media.look: 5,

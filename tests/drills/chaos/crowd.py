@@ -2,15 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+from tests.drills.chaos.communities import COMMUNITIES, as_request
 from tests.drills.chaos.journal import Person
-from tests.drills.chaos.receiver import WINDOWS
-
-# Each community's channel, and whether its posts wait for their media's approval.
-COMMUNITIES = {
-    f"{terms}-{channel}": (channel, terms == "gated")
-    for terms in ("open", "gated")
-    for channel in WINDOWS
-}
 
 
 class Sightings:
@@ -44,14 +37,8 @@ class Crowd:
         self.members = [self.newcomer("member") for _ in range(4)]
 
     def found_communities(self):
-        for community_id, (channel, gated) in COMMUNITIES.items():
-            community = {
-                "community_id": community_id,
-                "channel": channel,
-                "destination": community_id,
-                "require_approval": gated,
-            }
-            self.journal.ask(self.operator, "PutCommunity", community=community)
+        for community_id in COMMUNITIES:
+            self.journal.ask(self.operator, "PutCommunity", community=as_request(community_id))
 
     def newcomer(self, role):
         return self.journal.newcomer(self.tenant_id, role)

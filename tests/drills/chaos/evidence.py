@@ -10,11 +10,20 @@ from typing import NamedTuple
 
 from minio.error import S3Error
 
+from tests.drills.chaos.communities import Room
+
 BUCKETS = {"approval": "waybill-approval", "community": "waybill-community"}
 _TABLES = {
     "approval": ("media", "media_events", "operations", "procrastinate_jobs"),
     "community": (
-        *("posts", "post_events", "operations", "procrastinate_jobs"),
+        *(
+            "posts",
+            "attachments",
+            "announcements",
+            "post_events",
+            "operations",
+            "procrastinate_jobs",
+        ),
         *("revisions", "reports", "attempts", "media_states", "copies"),
     ),
 }
@@ -39,8 +48,9 @@ class Evidence:
     files: dict
     downloads: list
     feeds: dict
-    # The receiver's record, by post id.
+    # The receiver's record, by Room.
     announcements: dict
+    updates: dict
     retractions: dict
     unverified_requests: int
     # Rows by "schema.table".
@@ -56,6 +66,21 @@ class Evidence:
     @cached_property
     def posts(self):
         return {row.post_id: row for row in self.tables["community.posts"]}
+
+    @cached_property
+    def rooms(self):
+        """The rows of the announcements."""
+        rows = self.tables["community.announcements"]
+        return {Room(row.post_id, row.position): row for row in rows}
+
+    @cached_property
+    def attempts(self):
+        return _by_room(self.tables["community.attempts"])
+
+    @cached_property
+    def room_trails(self):
+        """An event about the whole post is in the first room's."""
+        return _by_room(event for trail in self.post_trails.values() for event in trail)
 
     @cached_property
     def media(self):
@@ -79,6 +104,12 @@ class Evidence:
         calls = [call for call in self._by_resource[resource_id] if call.rpc in rpcs]
         return sorted(calls, key=lambda call: getattr(call.request, "expected_version", 0))
 
+    def room_named(self, post_id, announcement_id):
+        """By the ids that the post's author was given. Without one, the first."""
+        (submit,) = self.operations_on(post_id, "SubmitPost")
+        ids = [each.announcement_id for each in submit.replies[0].post.announcements]
+        return Room(post_id, ids.index(announcement_id) if announcement_id else 0)
+
     @cached_property
     def _by_resource(self):
         return grouped(self.acknowledged, "resource_id")
@@ -88,6 +119,13 @@ def grouped(items, attribute):
     groups = defaultdict(list)
     for item in items:
         groups[getattr(item, attribute)].append(item)
+    return groups
+
+
+def _by_room(rows):
+    groups = defaultdict(list)
+    for row in rows:
+        groups[Room(row.post_id, row.position)].append(row)
     return groups
 
 
@@ -114,6 +152,7 @@ def gather(rig, journal, clients, readers, stuck):
         downloads=clients.downloads,
         feeds=feeds,
         announcements=dict(rig.receiver.announcements),
+        updates=dict(rig.receiver.updates),
         retractions=dict(rig.receiver.retractions),
         unverified_requests=rig.receiver.unverified,
         tables=tables,

@@ -156,9 +156,12 @@ class Journal:
 
     def settle_doubts(self):
         """A refusal is not remembered, so a lost sending can still succeed after it. Once no
-        sending is under way any more, one more gives the operation's final result."""
+        sending is under way any more, one more gives the operation's final result. If that one
+        is lost too, the doubt is back: a review claim can lapse meanwhile, and be taken by it."""
         for call in self.calls:
-            if call.operation_id and call.lost and not call.replies:
+            settled = 0
+            while call.operation_id and call.lost > settled and not call.replies:
+                settled = call.lost
                 self.send(call)
 
     def close(self):

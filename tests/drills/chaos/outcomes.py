@@ -19,6 +19,10 @@ _REQUIRED = {
     "retractions": _POST_EVENTS + "type = 'RETRACTED'",
     "posts released by an approval": _POST_EVENTS
     + "type = 'MEDIA_CHANGED' AND new_content_state = 'VISIBLE'",
+    "mirrors that became UNKNOWN": _BECAME + "'UNKNOWN' AND position > 0",
+    "messages updated": _POST_EVENTS + "type = 'MESSAGE_UPDATED'",
+    "edits held for review": _POST_EVENTS + "type = 'EDIT_HELD'",
+    "words approved": _POST_EVENTS + "type = 'APPROVED'",
     "purges": _MEDIA_EVENTS + "type = 'PURGED'",
 }
 _OTHERS = {
@@ -28,6 +32,9 @@ _OTHERS = {
     + " AND new_delivery_state = 'SENT'",
     "posts blocked by their media": _POST_EVENTS
     + "type = 'MEDIA_CHANGED' AND new_content_state = 'BLOCKED'",
+    "updates given up": _POST_EVENTS + "type = 'UPDATE_FAILED'",
+    "edits declined": _POST_EVENTS + "type = 'EDIT_DECLINED'",
+    "bars lifted": _POST_EVENTS + "type = 'RESTORED' AND actor_id = ''",
     "review claims taken over": _MEDIA_EVENTS
     + "type = 'REVIEW_STARTED' AND old_state = 'IN_REVIEW'",
 }
@@ -57,13 +64,18 @@ def count_in_evidence(evidence):
             ),
         },
         "At the receiver": {
-            "posts announced": len(arrivals),
+            "announcements": len(arrivals),
+            "announcements with no file": sum(not a[0].data["attachments"] for a in arrivals),
+            "announcements with several files": sum(
+                len(a[0].data["attachments"]) > 1 for a in arrivals
+            ),
+            "updates": sum(map(len, evidence.updates.values())),
             "resends de-duplicated": sum(len(a) - len(messages_shown(a)) for a in arrivals),
             "duplicates shown": sum(len(messages_shown(a)) - 1 for a in arrivals),
-            "posts retracted": len(evidence.retractions),
+            "announcements retracted": len(evidence.retractions),
         },
         "Posts at the end": Counter(post.content_state for post in posts),
-        "Announcements at the end": Counter(post.delivery_state for post in posts),
+        "Announcements at the end": Counter(row.delivery_state for row in evidence.rooms.values()),
         "Media at the end": Counter(media.state for media in evidence.media.values()),
         "Left to MinIO's sweep": {"media with a stranded part": len(evidence.with_stranded_parts)},
         "Compared": {

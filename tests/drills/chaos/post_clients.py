@@ -2,7 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
-from tests.drills.chaos.crowd import COMMUNITIES, version_of
+from tests.drills.chaos.communities import COMMUNITIES, Room
+from tests.drills.chaos.crowd import version_of
 from tests.drills.chaos.journal import name_of
 from tests.drills.chaos.markers import marker
 
@@ -20,37 +21,51 @@ class PostClients:
         usable = [media for media in recent if name_of(media, "state") in _USABLE]
         if not (among := usable if random.random() < 0.97 else recent):
             return
-        media = random.choice(among)
+        first, community_id = random.choice(among), random.choice(list(COMMUNITIES))
+        others = [m for m in among if m is not first and m.uploader_id == first.uploader_id]
+        media_ids = [m.media_id for m in (first, *others)][: random.choice([1, 1, 1, 2, 3])]
+        if COMMUNITIES[community_id].allow_text_only and random.random() < 0.3:
+            media_ids = []
         call = self._journal.prepare(
-            self._crowd.member(media.uploader_id or self._crowd.members[0].actor_id),
+            self._crowd.member(first.uploader_id or self._crowd.members[0].actor_id),
             "SubmitPost",
-            community_id=random.choice(list(COMMUNITIES)),
-            media_id=media.media_id,
+            community_id=community_id,
             wait=timedelta(seconds=0.3 if random.random() < 0.02 else 0),
-            **_content(random),
+            **_content(random, media_ids, released_form=len(media_ids) == 1),
         )
-        if not any(self._crowd.race(*[call] * (2 if random.random() < 0.05 else 1))):
-            self._crowd.ask(self._crowd.librarian, "GetMedia", media_id=media.media_id)
+        replies = self._crowd.race(*[call] * (2 if random.random() < 0.05 else 1))
+        if not (post := next((reply.post for reply in replies if reply), None)):
+            for media_id in media_ids:
+                self._crowd.ask(self._crowd.librarian, "GetMedia", media_id=media_id)
+        elif _is_hidden(post) and random.random() < 0.5:
+            # It repeats a barred file. Without such restores, few files would be left to post.
+            self._moderate(random, post, "RESTORE")
 
     def edit(self, random):
-        if not (post := self._pick(random)):
-            return
-        own = [m for m in self._crowd.media.recent(12) if m.uploader_id == post.author_id]
+        if post := self._pick(random):
+            self._edit(random, post)
 
-        def prepare():
-            content = _content(random)
-            if own and random.random() < 0.2:
-                content["media_id"] = random.choice(own).media_id
-            return self._journal.prepare(
-                self._crowd.member(post.author_id),
-                "EditPost",
-                post_id=post.post_id,
-                expected_version=version_of(post, random),
-                update_mask={"paths": list(content)},
-                **content,
-            )
+    def reword(self, random):
+        """Where edits reach the messages, and in quick succession, so that the updates race."""
+        recent = self._crowd.posts.recent(30)
+        among = [
+            post
+            for post in recent
+            if COMMUNITIES[post.community_id].update_messages
+            and name_of(post, "content_state") == "VISIBLE"
+        ]
+        post = among and random.choice(among)
+        for _ in range(random.choice([1, 2, 3]) if post else 0):
+            post = _latest(self._edit(random, post), post)
 
-        self._crowd.send_carelessly(random, prepare)
+    def review_words(self, random):
+        found = self._journal.read_page(
+            self._crowd.operator, "ListPosts", awaiting_review=True, page_size=5
+        )
+        if found.posts:
+            post = random.choice(found.posts)
+            declines = post.HasField("pending_revision") and random.random() < 0.3
+            self._moderate(random, post, "DECLINE_EDIT" if declines else "APPROVE")
 
     def delete(self, random):
         if post := self._pick(random):
@@ -61,10 +76,7 @@ class PostClients:
         if not (post := self._pick(random)):
             return
         for _ in range(random.choice([1, 2])):
-            hidden = name_of(post, "block_reason") == "HIDDEN_BY_MODERATOR"
-            action = "MODERATION_ACTION_" + ("RESTORE" if hidden else "HIDE")
-            replies = self._change(random, post, "ModeratePost", self._moderator, action=action)
-            post = next((reply.post for reply in replies if reply), post)
+            post = self._moderate(random, post, "RESTORE" if _is_hidden(post) else "HIDE")
 
     def report(self, random):
         if post := self._pick(random):
@@ -73,17 +85,17 @@ class PostClients:
 
     def tend_announcement(self, random):
         """Decide about one that is UNKNOWN or FAILED, at times against another moderator."""
-        state = "DELIVERY_STATE_" + random.choice(["UNKNOWN", "UNKNOWN", "FAILED"])
+        state = random.choice(["UNKNOWN", "UNKNOWN", "FAILED"])
         found = self._journal.read_page(
             self._crowd.operator,
             "ListPosts",
-            delivery_states=[state],
+            delivery_states=[f"DELIVERY_STATE_{state}"],
             content_states=["CONTENT_STATE_VISIBLE", "CONTENT_STATE_BLOCKED"],
             page_size=5,
         )
-        if found.posts:
-            post = random.choice(found.posts)
-            self._crowd.send_carelessly(random, lambda: self._decision(post, random))
+        if troubled := _announcements(found.posts, "state", state):
+            room, announcement = random.choice(troubled)
+            self._crowd.send_carelessly(random, lambda: self._decision(room, announcement, random))
 
     def retry_in_bulk(self, random):
         now = datetime.now(UTC)
@@ -112,19 +124,51 @@ class PostClients:
         found = self._journal.read_page(
             self._crowd.operator, "ListPosts", retraction_states=["RETRACTION_STATE_FAILED"]
         )
-        for post in found.posts:
-            self._crowd.ask(self._moderator(), "RetryRetraction", post_id=post.post_id)
+        for room, failed in _announcements(found.posts, "retraction_state", "FAILED"):
+            target = {"post_id": room.post_id, "announcement_id": failed.announcement_id}
+            self._crowd.ask(self._moderator(), "RetryRetraction", **target)
         return len(found.posts)
 
-    def _decision(self, post, random):
-        target = {"post_id": post.post_id, "expected_attempts": post.announcement.attempts}
+    def _edit(self, random, post):
+        own = [m.media_id for m in self._crowd.media.recent(12) if m.uploader_id == post.author_id]
+        latest = post.pending_revision if post.HasField("pending_revision") else post
+        attached = [file.media_id for file in latest.attachments]
+
+        def prepare():
+            media_ids = attached
+            if (others := [each for each in own if each not in attached]) and random.random() < 0.2:
+                media_ids = [*attached[: random.randrange(3)], random.choice(others)]
+            content = _content(
+                random, media_ids, released_form=len(attached) == len(media_ids) == 1
+            )
+            return self._journal.prepare(
+                self._crowd.member(post.author_id),
+                "EditPost",
+                post_id=post.post_id,
+                expected_version=version_of(post, random),
+                update_mask={"paths": list(content)},
+                **content,
+            )
+
+        return self._crowd.send_carelessly(random, prepare)
+
+    def _moderate(self, random, post, action):
+        action = f"MODERATION_ACTION_{action}"
+        return _latest(
+            self._change(random, post, "ModeratePost", self._moderator, action=action), post
+        )
+
+    def _decision(self, room, announcement, random):
+        target = {"post_id": room.post_id, "expected_attempts": announcement.attempts}
+        if room.position or random.random() < 0.5:
+            target["announcement_id"] = announcement.announcement_id
         roll = random.random()
         if roll < 0.55:
             rpc, choice = "RetryAnnouncement", {"accept_duplicate_risk": roll < 0.4}
         elif roll < 0.65:
             rpc, choice = "ResolveAnnouncement", {"resolution": "RESOLUTION_ABANDON"}
         else:
-            message_id = self._receiver.message_id_of(post.post_id)
+            message_id = self._receiver.message_id_of(room)
             resolution = "RESOLUTION_FOUND" if message_id else "RESOLUTION_NOT_FOUND"
             rpc = "ResolveAnnouncement"
             choice = {"resolution": resolution, "message_id": message_id}
@@ -153,9 +197,29 @@ class PostClients:
         return self._crowd.newcomer("moderator")
 
 
-def _content(random):
-    return {
-        "text": f"{marker('caption')} süß 🐈",
-        "alt_text": marker("alttext") if random.random() < 0.95 else "",
-        "has_posting_rights": random.random() < 0.95,
-    }
+def _content(random, media_ids, *, released_form):
+    content = {"text": f"{marker('caption')} süß 🐈", "has_posting_rights": random.random() < 0.95}
+    files = [
+        {"media_id": media_id, "alt_text": marker("alttext") if random.random() < 0.96 else ""}
+        for media_id in media_ids
+    ]
+    if released_form and random.random() < 0.5:
+        return content | files[0]
+    return content | ({"attachments": files} if files else {})
+
+
+def _announcements(posts, field, value):
+    return [
+        (Room(post.post_id, position), announcement)
+        for post in posts
+        for position, announcement in enumerate(post.announcements)
+        if name_of(announcement, field) == value
+    ]
+
+
+def _is_hidden(post):
+    return name_of(post, "block_reason") == "HIDDEN_BY_MODERATOR"
+
+
+def _latest(replies, post):
+    return next((reply.post for reply in replies if reply), post)

@@ -7,12 +7,16 @@ from tests.drills.chaos.evidence import BUCKETS
 # Four times the longest that any retry or sweep is put off.
 _STANDSTILL_SECONDS = 120
 _UNFINISHED = """
-    SELECT 'post ' || post_id || ' is ' || delivery_state || ' at attempt ' || attempts
-    FROM community.posts
+    SELECT 'post ' || post_id || ' is ' || delivery_state || ' in room ' || position
+           || ' at attempt ' || attempts
+    FROM community.announcements
     WHERE delivery_state IN ('QUEUED', 'SENDING') OR next_attempt_time IS NOT NULL
     UNION ALL
-    SELECT 'post ' || post_id || ' awaits a retraction' FROM community.retractions
-    WHERE state = 'PENDING'
+    SELECT 'post ' || post_id || ' awaits an update in room ' || position
+    FROM community.announcements WHERE next_update_time IS NOT NULL
+    UNION ALL
+    SELECT 'post ' || post_id || ' awaits a retraction in room ' || position
+    FROM community.retractions WHERE state = 'PENDING'
     UNION ALL
     SELECT 'media ' || media_id || ' is UPLOADED' FROM approval.media WHERE state = 'UPLOADED'
     UNION ALL

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from standardwebhooks import Webhook, WebhookVerificationError
 
 from tests.drills.chaos import markers
+from tests.drills.chaos.communities import room_at
 from tests.support.loopback_http import LoopbackServer, Response, channel_toml
 
 # Longer than any run, so that every pause is within it.
@@ -48,6 +49,8 @@ MANNERS = {name: manner for habit in HABITS.values() for name, manner in habit.i
 class Arrival(NamedTuple):
     """An accepted request. Those that were de-duplicated share a message id."""
 
+    # Its place among all that the receiver accepted.
+    number: int
     channel: str
     webhook_id: str
     message_id: str
@@ -57,7 +60,8 @@ class Arrival(NamedTuple):
 
 class Receiver(LoopbackServer):
     def __init__(self, seed, port, send_timeout):
-        self.announcements, self.retractions = defaultdict(list), defaultdict(list)
+        # Arrivals by Room.
+        self.announcements, self.updates, self.retractions = (defaultdict(list) for _ in range(3))
         self.spoiled = Counter()
         self.unverified = 0
         self.in_flight = 0
@@ -84,10 +88,10 @@ class Receiver(LoopbackServer):
             for name, window in WINDOWS.items()
         )
 
-    def message_id_of(self, post_id):
+    def message_id_of(self, room):
         """What a person who looks in the channel finds."""
         with self.lock:
-            return next((each.message_id for each in self.announcements.get(post_id, ())), None)
+            return next((each.message_id for each in self.announcements.get(room, ())), None)
 
     def spoil(self, manners):
         """Treat the next requests in these ways, whenever they come."""
@@ -111,6 +115,9 @@ class Receiver(LoopbackServer):
             self._released.set()
 
     def answer(self, request):
+        if request.method == "HEAD":
+            # The probe of a channel that is DOWN.
+            return Response(405)
         with self.lock:
             self.in_flight += 1
             manner = self._next_manner()
@@ -150,12 +157,17 @@ class Receiver(LoopbackServer):
 
     def _accept(self, request, event):
         channel, webhook_id = request.target.rpartition("/")[2], request.headers["webhook-id"]
-        record = self.announcements if event["type"] == "post.announced" else self.retractions
+        data = event["data"]
+        record = {
+            "post.announced": self.announcements,
+            "post.updated": self.updates,
+            "post.retracted": self.retractions,
+        }[event["type"]]
         with self.lock:
             self._accepted += 1
             message_id = f"message-{self._accepted}"
             if WINDOWS[channel]:
                 message_id = self._message_ids.setdefault(webhook_id, message_id)
-            arrival = Arrival(channel, webhook_id, message_id, request.body, event["data"])
-            record[event["data"]["post_id"]].append(arrival)
+            arrival = Arrival(self._accepted, channel, webhook_id, message_id, request.body, data)
+            record[room_at(data["post_id"], data["destination"])].append(arrival)
         return message_id

@@ -4,12 +4,18 @@ from tests.drills.chaos.checker import buckets, effects, history, messages, writ
 
 # Each check yields a sentence for every violation.
 PROMISES = {
-    "every acknowledged write is there": (writes.posts_as_written, writes.media_as_written),
+    "every acknowledged write is there": (
+        writes.posts_as_written,
+        writes.bars_have_a_cause,
+        writes.media_as_written,
+    ),
     "each operation has one effect": (effects.answers_agree, effects.one_event_each),
     "no message arrived twice without an accepted risk": (messages.no_unaccepted_duplicate,),
     "every SENT arrived": (messages.sent_arrived,),
     "no FAILED arrived": (messages.failed_did_not_arrive,),
     "a post that was never visible was never announced": (messages.only_visible_announced,),
+    "no unapproved words were announced": (messages.only_approved_words,),
+    "each room ends on the newest revision": (messages.rooms_end_on_the_newest,),
     "exactly the withdrawn messages were retracted": (messages.withdrawn_retracted,),
     "nothing is stuck": (history.nothing_stuck,),
     "no two decisions share a version": (history.versions_are_not_shared,),

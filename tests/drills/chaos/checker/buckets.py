@@ -49,8 +49,8 @@ def nothing_missing(evidence):
 
 def _posted_media(evidence):
     return {
-        post.media_id
-        for post in evidence.posts.values()
-        if (media := evidence.media.get(post.media_id))
+        file.media_id
+        for file in evidence.tables["community.attachments"]
+        if (media := evidence.media.get(file.media_id))
         and media.state not in ("REJECTED", "DELETED")
     }

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
+from tests.drills.chaos.checker.revisions import files_in
 from tests.drills.chaos.journal import name_of, resource_in
 
 _EVENT_OF_RPC = {
     "SubmitPost": "SUBMITTED",
-    "EditPost": "EDITED",
     "DeletePost": "DELETED",
     "ReportPost": "REPORTED",
     "RetryRetraction": "RETRACTION_RETRIED",
@@ -28,6 +28,7 @@ _EVENT_OF_CHOICE = {
     "HIDE": "HIDDEN",
     "RESTORE": "RESTORED",
     "APPROVE": "APPROVED",
+    "DECLINE_EDIT": "EDIT_DECLINED",
     "REJECT": "REJECTED",
     "FOUND": "MESSAGE_FOUND",
     "NOT_FOUND": "RISK_ACCEPTED",
@@ -64,7 +65,7 @@ def one_event_each(evidence):
     }
     for call in evidence.acknowledged:
         events = unclaimed.get(call.resource_id, [])
-        if event := next((event for event in events if _is_effect(call, event)), None):
+        if event := next((e for e in events if _is_effect(evidence, call, e)), None):
             events.remove(event)
         elif call.resource_id and not _had_nothing_to_do(evidence, call):
             yield f"{call} was acknowledged and has no event"
@@ -75,20 +76,23 @@ def one_event_each(evidence):
         if call.rpc == "BatchRetryAnnouncements"
     }
     for resource_id, events in unclaimed.items():
-        unused = dict(batches) if events else {}
+        used = set()
         for event in events:
-            batch = unused.pop(event.actor_id, None)
-            if event.type != "DOWNLOADED" and not (batch and _is_effect(batch, event)):
+            # A batch may queue each of a post's announcements once.
+            use = (event.actor_id, getattr(event, "position", None))
+            batch = use not in used and batches.get(event.actor_id)
+            used.add(use)
+            if event.type != "DOWNLOADED" and not (batch and _is_effect(evidence, batch, event)):
                 yield f"{event.type} of {resource_id} by {event.actor_id} has no operation"
 
 
-def accepted_risks(evidence, post_id):
+def accepted_risks(evidence, room):
     """`one_event_each` proves that a client asked for each of these."""
-    trail = evidence.post_trails[post_id]
+    trail = evidence.room_trails[room]
     return len({e.attempts for e in trail if e.type == "RISK_ACCEPTED" and e.actor_id})
 
 
-def _is_effect(call, event):
+def _is_effect(evidence, call, event):
     request = call.request
     version = getattr(request, "expected_version", None)
     attempts = getattr(request, "expected_attempts", None)
@@ -97,12 +101,22 @@ def _is_effect(call, event):
         and event.type in _event_types(call)
         and (version is None or event.version == version + 1)
         and (attempts is None or event.attempts == attempts)
+        and (
+            not hasattr(request, "announcement_id")
+            or event.position == _room(evidence, call).position
+        )
     )
+
+
+def _room(evidence, call):
+    return evidence.room_named(call.request.post_id, call.request.announcement_id)
 
 
 def _event_types(call):
     if call.rpc in _RETRIES:
         return ["RETRY_REQUESTED", *["RISK_ACCEPTED"] * call.request.accept_duplicate_risk]
+    if call.rpc == "EditPost":
+        return ["EDITED", "EDIT_HELD"]
     if field := _CHOICE_FIELDS.get(call.rpc):
         return [_EVENT_OF_CHOICE[name_of(call.request, field)]]
     return [_EVENT_OF_RPC[call.rpc]]
@@ -110,10 +124,18 @@ def _event_types(call):
 
 def _had_nothing_to_do(evidence, call):
     """A retry returns a QUEUED or SENT announcement as it is."""
-    return call.rpc == "RetryAnnouncement" and any(
+    if call.rpc != "RetryAnnouncement":
+        return False
+    room = _room(evidence, call)
+    # A mirror is queued again, with no event of its own, when its post comes back into sight.
+    came_back = room.position and any(
+        event.old_content_state not in (None, "VISIBLE") and event.new_content_state == "VISIBLE"
+        for event in evidence.post_trails[room.post_id]
+    )
+    return came_back or any(
         event.attempts == call.request.expected_attempts
         and event.new_delivery_state in ("QUEUED", "SENT")
-        for event in evidence.post_trails[call.resource_id]
+        for event in evidence.room_trails[room]
     )
 
 
@@ -149,7 +171,9 @@ def no_surprises(evidence):
 def _was_deserved(evidence, call, reason):
     match reason:
         case "MEDIA_NOT_FOUND":
-            return evidence.operations_on(call.request.media_id, "DeleteMedia")
+            posts_files = call.rpc in ("SubmitPost", "EditPost")
+            named = dict(files_in(call.request)) if posts_files else [call.resource_id]
+            return any(evidence.operations_on(media_id, "DeleteMedia") for media_id in named)
         case "ORIGINAL_MISSING":
             return not evidence.media[call.request.media_id].complete_time
         case "POST_NOT_FOUND":

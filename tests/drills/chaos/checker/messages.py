@@ -1,11 +1,12 @@
 """Compares what the service says of each announcement with the receiver's own record."""
 
-from itertools import dropwhile
+from itertools import chain, pairwise
 
 from tests.drills.chaos.checker.effects import accepted_risks
-from tests.drills.chaos.checker.writes import decision_on, revisions_of
-from tests.drills.chaos.crowd import COMMUNITIES
-from tests.drills.chaos.evidence import grouped
+from tests.drills.chaos.checker.revisions import revisions_of
+from tests.drills.chaos.checker.writes import decision_on
+from tests.drills.chaos.communities import COMMUNITIES, addresses_of
+from tests.drills.chaos.receiver import WINDOWS
 
 _CERTAINLY_NOT_SENT = ("NOT_APPLICABLE", "FAILED", "CANCELLED")
 
@@ -15,39 +16,43 @@ def messages_shown(arrivals):
 
 
 def no_unaccepted_duplicate(evidence):
-    for post_id, arrivals in evidence.announcements.items():
-        shown, risks = len(messages_shown(arrivals)), accepted_risks(evidence, post_id)
+    for room, arrivals in evidence.announcements.items():
+        shown, risks = len(messages_shown(arrivals)), accepted_risks(evidence, room)
         if shown > 1 + risks:
-            yield f"post {post_id} was shown {shown} times, with {risks} accepted risks"
+            yield f"{room} was shown {shown} times, with {risks} accepted risks"
         if len({(arrival.webhook_id, arrival.body) for arrival in arrivals}) > 1:
-            yield f"post {post_id} was sent again with another key or other bytes"
+            yield f"{room} was sent again with another key or other bytes"
+    keys = {arrivals[0].webhook_id for arrivals in evidence.announcements.values()}
+    if shared := len(evidence.announcements) - len(keys):
+        yield f"{shared} announcements have the key of another"
 
 
 def sent_arrived(evidence):
-    for post_id, post in evidence.posts.items():
-        shown = messages_shown(evidence.announcements.get(post_id, ()))
-        was_sent = any(e.new_delivery_state == "SENT" for e in evidence.post_trails[post_id])
-        if was_sent and post.delivery_state != "SENT":
-            yield f"post {post_id} was SENT and is now {post.delivery_state}"
-        if post.delivery_state == "SENT" and post.message_id not in shown:
-            yield f"post {post_id} is SENT as {post.message_id}; the receiver has {sorted(shown)}"
+    for room, row in evidence.rooms.items():
+        shown = messages_shown(evidence.announcements.get(room, ()))
+        was_sent = any(e.new_delivery_state == "SENT" for e in evidence.room_trails[room])
+        if was_sent and row.delivery_state != "SENT":
+            yield f"{room} was SENT and is now {row.delivery_state}"
+        if row.delivery_state == "SENT" and row.message_id not in shown:
+            yield f"{room} is SENT as {row.message_id}; the receiver has {sorted(shown)}"
 
 
 def failed_did_not_arrive(evidence):
     """Also a FAILED of the past, which vouches for every attempt up to then."""
-    attempts = grouped(evidence.tables["community.attempts"], "post_id")
-    for post_id, arrivals in evidence.announcements.items():
-        trail = evidence.post_trails[post_id]
+    for room, arrivals in evidence.announcements.items():
+        trail = evidence.room_trails[room]
         denied = [e.attempts for e in trail if e.new_delivery_state in _CERTAINLY_NOT_SENT]
         possible = sum(
             row.attempt > max(denied, default=0) and row.outcome != "REFUSED"
-            for row in attempts[post_id]
+            for row in evidence.attempts[room]
         )
         if len(arrivals) > possible:
             yield (
-                f"post {post_id} arrived {len(arrivals)} times, "
+                f"{room} arrived {len(arrivals)} times, "
                 f"but only {possible} of its attempts are not said to have failed"
             )
+        if (state := evidence.rooms[room].delivery_state) in _CERTAINLY_NOT_SENT:
+            yield f"{room} arrived, and is {state}"
 
 
 def only_visible_announced(evidence):
@@ -55,56 +60,94 @@ def only_visible_announced(evidence):
         for event in trail:
             if event.type == "ATTEMPT_STARTED" and event.new_content_state != "VISIBLE":
                 yield f"post {post_id} had an attempt while it was {event.new_content_state}"
-    for post_id, arrivals in evidence.announcements.items():
-        if not any(e.new_content_state == "VISIBLE" for e in evidence.post_trails[post_id]):
-            yield f"post {post_id} was announced, and was never visible"
-            continue
-        community_id = evidence.posts[post_id].community_id
-        channel, gated = COMMUNITIES[community_id]
-        showable = [
-            (channel, community_id, content["text"], content["alt_text"])
-            for content in revisions_of(evidence, post_id)
-            if content["has_posting_rights"] and content["alt_text"]
-            if not gated or decision_on(evidence, content["media_id"]) == "APPROVED"
-        ]
-        for arrival in arrivals:
-            data = arrival.data
-            if (
-                arrival.channel,
-                data["destination"],
-                data["text"],
-                data["alt_text"],
-            ) not in showable:
-                yield f"post {post_id} was announced with content that was never fit to show there"
+    for room, arrival, revision in _revisions_shown(evidence):
+        community_id = evidence.posts[room.post_id].community_id
+        if not any(e.new_content_state == "VISIBLE" for e in evidence.post_trails[room.post_id]):
+            yield f"{room} was announced, and was never visible"
+        if arrival.channel != addresses_of(community_id)[room.position]["channel"]:
+            yield f"{room} was announced on the channel {arrival.channel}"
+        gated = COMMUNITIES[community_id].require_approval
+        if not revision or not all(
+            revision.has_posting_rights
+            and alt_text
+            and (not gated or decision_on(evidence, media_id) == "APPROVED")
+            for media_id, alt_text in revision.files
+        ):
+            yield f"{room} was given content that was never fit to show there"
+
+
+def only_approved_words(evidence):
+    for room, _, revision in _revisions_shown(evidence):
+        if _terms(evidence, room).review_posts and not (revision and revision.approved):
+            yield f"{room} was given words that no moderator had approved"
+
+
+def rooms_end_on_the_newest(evidence):
+    for room, row in evidence.rooms.items():
+        updates = evidence.updates.get(room, [])
+        if not _terms(evidence, room).update_messages or row.delivery_state != "SENT":
+            if updates:
+                yield f"{room} was updated for no reason"
+        elif _was_withdrawn(evidence, room):
+            retracted = max((each.number for each in evidence.retractions.get(room, ())), default=0)
+            if updates and updates[-1].number > retracted:
+                yield f"{room} was updated after its last retraction"
+        elif row.update_state != "FAILED":
+            arrivals = [*evidence.announcements.get(room, [])[:1], *updates]
+            # A receiver that de-duplicates drops a repeated update, so it has to go by the number.
+            if WINDOWS[row.channel]:
+                arrivals.sort(key=lambda arrival: arrival.data["revision"])
+            revisions, _ = revisions_of(evidence, room.post_id)
+            if arrivals and _words(arrivals[-1]) != revisions[-1].words:
+                yield f"{room} ends on revision {arrivals[-1].data['revision']} of {len(revisions)}"
+            if row.update_state == "PENDING":
+                yield f"{room} has an update that is still PENDING"
 
 
 def withdrawn_retracted(evidence):
-    attempts = grouped(evidence.tables["community.attempts"], "post_id")
-    for post_id in evidence.announcements.keys() | evidence.retractions.keys():
-        retracted = {each.data["message_id"] for each in evidence.retractions.get(post_id, ())}
-        if not _was_withdrawn(evidence, post_id):
+    for room in evidence.announcements.keys() | evidence.retractions.keys():
+        retracted = {each.data["message_id"] for each in evidence.retractions.get(room, ())}
+        if not _was_withdrawn(evidence, room):
             if retracted:
-                yield f"post {post_id} was retracted for no reason"
+                yield f"{room} was retracted for no reason"
             continue
         receipts = {
             receipt
-            for row in attempts[post_id]
+            for row in evidence.attempts[room]
             for receipt in (row.message_id, row.found_message_id)
             if receipt
         }
         if not retracted or receipts - retracted:
-            yield f"post {post_id} was withdrawn, and a message of it was not retracted"
+            yield f"{room} was withdrawn, and a message of it was not retracted"
 
 
-def _was_withdrawn(evidence, post_id):
-    """Whether it was out of sight, or got other media, once a message could be out."""
-    trail = evidence.post_trails[post_id]
-    clean = [e.sequence for e in trail if e.new_delivery_state in _CERTAINLY_NOT_SENT]
-    since = [event for event in trail if event.sequence > max(clean, default=0)]
-    since = list(dropwhile(lambda event: event.type != "ATTEMPT_STARTED", since))
-    media_ids = [content["media_id"] for content in revisions_of(evidence, post_id)]
-    edits = [event for event in trail if event.type == "EDITED"]
+def _terms(evidence, room):
+    return COMMUNITIES[evidence.posts[room.post_id].community_id]
+
+
+def _words(arrival):
+    return arrival.data["text"], [file["alt_text"] for file in arrival.data["attachments"]]
+
+
+def _revisions_shown(evidence):
+    """Each announcement and update, with the revision whose number and words it has, if any."""
+    for room, arrivals in chain(evidence.announcements.items(), evidence.updates.items()):
+        numbered = dict(enumerate(revisions_of(evidence, room.post_id)[0], start=1))
+        for arrival in arrivals:
+            named = numbered.get(arrival.data["revision"])
+            yield room, arrival, named if named and named.words == _words(arrival) else None
+
+
+def _was_withdrawn(evidence, room):
+    """Whether the post was out of sight, or lost a file, once a message could be out."""
+    own = evidence.room_trails[room]
+    clean = max((e.sequence for e in own if e.new_delivery_state in _CERTAINLY_NOT_SENT), default=0)
+    start = next((e for e in own if e.sequence > clean and e.type == "ATTEMPT_STARTED"), None)
+    if not start:
+        return False
+    since = [e for e in evidence.post_trails[room.post_id] if e.sequence > start.sequence]
+    revisions, _ = revisions_of(evidence, room.post_id)
     return any(event.new_content_state != "VISIBLE" for event in since) or any(
-        edit in since and old != new
-        for edit, old, new in zip(edits, media_ids, media_ids[1:], strict=False)
+        new.version > start.version and old.media_ids - new.media_ids
+        for old, new in pairwise(revisions)
     )

@@ -1,21 +1,11 @@
 """Works out from the acknowledged operations alone what each row must hold, and compares."""
 
-from tests.drills.chaos.crowd import COMMUNITIES
+from tests.drills.chaos.checker.revisions import files_in, revisions_of
+from tests.drills.chaos.communities import COMMUNITIES, addresses_of
 from tests.drills.chaos.evidence import grouped
 from tests.drills.chaos.journal import name_of
 
-_CONTENT = ("text", "alt_text", "media_id", "has_posting_rights")
 _DECIDED = {"APPROVE": "APPROVED", "REJECT": "REJECTED"}
-
-
-def revisions_of(evidence, post_id):
-    """The content that the post's author was told had been saved, oldest first."""
-    revisions = []
-    for call in evidence.operations_on(post_id, "SubmitPost", "EditPost"):
-        given = call.request.update_mask.paths if revisions else _CONTENT
-        earlier = revisions[-1] if revisions else {}
-        revisions.append(earlier | {name: getattr(call.request, name) for name in given})
-    return revisions
 
 
 def decision_on(evidence, media_id):
@@ -26,11 +16,14 @@ def decision_on(evidence, media_id):
 def posts_as_written(evidence):
     submits = {call.resource_id: call for call in evidence.acknowledged if call.rpc == "SubmitPost"}
     yield from _same_ids("post", submits, evidence.posts)
-    kept = grouped(evidence.tables["community.revisions"], "post_id")
-    reports = grouped(evidence.tables["community.reports"], "post_id")
+    kept, reports, attachments, announcements = (
+        grouped(evidence.tables[f"community.{table}"], "post_id")
+        for table in ("revisions", "reports", "attachments", "announcements")
+    )
     for post_id in submits.keys() & evidence.posts.keys():
         submit = submits[post_id]
-        *replaced, current = revisions_of(evidence, post_id)
+        (*replaced, current), pending = revisions_of(evidence, post_id)
+        files = sorted(attachments[post_id], key=lambda row: (row.pending, row.position))
         expected = {
             "tenant_id": submit.person.tenant_id,
             "author_id": submit.person.actor_id,
@@ -40,35 +33,75 @@ def posts_as_written(evidence):
         }
         reasons = [call.request.reason for call in evidence.operations_on(post_id, "ReportPost")]
         if evidence.operations_on(post_id, "DeletePost"):
-            expected |= {"content_state": "DELETED", "text": "", "alt_text": "", "media_id": None}
-            replaced, reasons = [], [""] * len(reasons)
+            expected |= {"content_state": "DELETED", "text": "", "pending_text": None}
+            replaced, attached, reasons = [], [], [""] * len(reasons)
         else:
-            expected |= current | _content_state(evidence, submit, current)
+            barred = any(row.barred and not row.pending for row in files)
+            expected |= _content_state(evidence, submit, current, barred) | {
+                "text": current.text,
+                "has_posting_rights": current.has_posting_rights,
+                "pending_text": pending and pending.text,
+            }
+            attached = [(False, *file) for file in current.files]
+            attached += [(True, *file) for file in (pending.files if pending else ())]
         yield from _differences(f"post {post_id}", expected, evidence.posts[post_id])
+        if [(row.pending, row.media_id, row.alt_text) for row in files] != attached:
+            yield f"post {post_id} does not have the {len(attached)} files that it was given"
+        rows = sorted(announcements[post_id], key=lambda row: row.position)
+        rooms = [{"channel": row.channel, "destination": row.destination} for row in rows]
+        if rooms != addresses_of(submit.request.community_id):
+            yield f"post {post_id} does not have one announcement for each room"
         rows = sorted(kept[post_id], key=lambda row: row.revision)
-        if [{name: getattr(row, name) for name in _CONTENT} for row in rows] != replaced:
+        if list(map(_content_in, rows)) != [revision.content for revision in replaced]:
             yield f"post {post_id} does not have the {len(replaced)} revisions that edits replaced"
         if sorted(row.reason for row in reports[post_id]) != sorted(reasons):
             yield f"post {post_id} does not have the {len(reasons)} reports that were made"
 
 
-def _content_state(evidence, submit, content):
+def bars_have_a_cause(evidence):
+    """Whether a post met a bar depends on timing, but no bar may lack a cause or outlive it."""
+    barred = {row.media_id for row in evidence.tables["community.media_states"] if row.barred}
+    taken_down = {
+        media_id
+        for call in evidence.acknowledged
+        if (call.rpc, call.person.role) == ("DeletePost", "moderator")
+        or (call.rpc == "ModeratePost" and name_of(call.request, "action") == "HIDE")
+        for write in evidence.operations_on(call.resource_id, "SubmitPost", "EditPost")
+        for media_id, _ in files_in(write.request)
+    }
+    for media_id in barred - taken_down:
+        yield f"media {media_id} is barred, and no moderator took a post of it down"
+    for file in evidence.tables["community.attachments"]:
+        if file.barred and file.media_id not in barred:
+            yield f"post {file.post_id} is still held back by a bar that was lifted"
+
+
+def _content_in(row):
+    files = [(file["media_id"], file["alt_text"]) for file in row.attachments]
+    return row.text, files, row.has_posting_rights
+
+
+def _content_state(evidence, submit, revision, barred):
     moderations = evidence.operations_on(submit.resource_id, "ModeratePost")
-    decision = decision_on(evidence, content["media_id"])
-    _, gated = COMMUNITIES[submit.request.community_id]
+    actions = [name_of(call.request, "action") for call in moderations]
+    hidden = [action for action in actions if action in ("HIDE", "RESTORE")][-1:] == ["HIDE"]
+    decisions = {decision_on(evidence, media_id) for media_id in revision.media_ids}
     for reason, applies in (
+        ("HIDDEN_BY_MODERATOR", hidden or barred),
+        ("POSTING_RIGHTS_NOT_CONFIRMED", revision.files and not revision.has_posting_rights),
+        ("ALT_TEXT_REQUIRED", not all(alt_text for _, alt_text in revision.files)),
         (
-            "HIDDEN_BY_MODERATOR",
-            moderations and name_of(moderations[-1].request, "action") == "HIDE",
+            "MEDIA_DELETED",
+            any(evidence.operations_on(m, "DeleteMedia") for m in revision.media_ids),
         ),
-        ("POSTING_RIGHTS_NOT_CONFIRMED", not content["has_posting_rights"]),
-        ("ALT_TEXT_REQUIRED", not content["alt_text"]),
-        ("MEDIA_DELETED", evidence.operations_on(content["media_id"], "DeleteMedia")),
-        ("MEDIA_REJECTED", decision == "REJECTED"),
+        ("MEDIA_REJECTED", "REJECTED" in decisions),
     ):
         if applies:
             return {"content_state": "BLOCKED", "block_reason": reason}
-    return {"content_state": "PENDING_APPROVAL" if gated and not decision else "VISIBLE"}
+    terms = COMMUNITIES[submit.request.community_id]
+    at_the_gate = terms.require_approval and None in decisions
+    unread = terms.review_posts and not revision.approved
+    return {"content_state": "PENDING_APPROVAL" if at_the_gate or unread else "VISIBLE"}
 
 
 def media_as_written(evidence):

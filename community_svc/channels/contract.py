@@ -23,6 +23,8 @@ class File:
     height: int
     # Only for a send, and only for the first `Channel.max_posters`. The bucket may have lost one.
     poster: Poster | None = None
+    # An edit may add files or reorder them, so an update knows a sent poster's file by this.
+    media_id: UUID | None = None
 
 
 @dataclass(frozen=True)

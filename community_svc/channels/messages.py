@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import Any
 
-from community_svc.channels.contract import Message
+from community_svc.channels.contract import File, Message
 from community_svc.domain.outcomes import Label, Outcome, Refused, Uncertain
 
 MAX_MESSAGE_ID_LENGTH = 255
@@ -29,6 +29,11 @@ def announcement_key(announcement: Message) -> str:
     parts = [announcement.post_id, announcement.revision, announcement.destination]
     # The first announcement's key is stored by receivers, and was made without a position.
     return "msg_" + digest(*parts, *([announcement.position] if announcement.position else []))
+
+
+def tag(file: File) -> str:
+    """Names a file within its post, and says nothing else of it."""
+    return digest(file.media_id)[:10]
 
 
 def retraction_key(label: Label, message_id: str | None) -> str:

@@ -23,6 +23,7 @@ def message_of(due: Due, posters: int = 0, read_poster: PosterReader | None = No
                 width=media.width or 0,
                 height=media.height or 0,
                 poster=read_poster(key) if key and read_poster else None,
+                media_id=attachment.media_id,
             )
         )
     return Message(

@@ -26,7 +26,10 @@ def files(count, posters, alt_text="Heron"):
     """Each has its own alt text and, among the first `posters`, its own picture."""
     pictures = [Poster(jpeg((25 * index, 90, 90))) for index in range(min(posters, count))]
     pictures += [None] * count
-    return tuple(File("photo", f"{alt_text}{n}", 900, 32, 24, pictures[n]) for n in range(count))
+    return tuple(
+        File("photo", f"{alt_text}{n}", 900, 32, 24, pictures[n], uuid.UUID(int=n))
+        for n in range(count)
+    )
 
 
 def travel(channel, destination, wait=lambda seconds: None):

@@ -58,7 +58,7 @@ class Api:
         if not str(sent.get("content")).endswith(last_line):
             return messages.GONE
         # An attachment that is not listed would be removed.
-        files = {_file_name(index): file for index, file in enumerate(message.files)}
+        files = {_file_name(file): file for file in message.files}
         kept = [
             {"id": attachment.get("id")} | _description(files.get(str(attachment.get("filename"))))
             for attachment in messages.objects(sent.get("attachments"))
@@ -102,10 +102,10 @@ def render(message: Message, last_line: str = "", **fields: object) -> bytes | R
     posters: dict[str, tuple[str, bytes]] = {}
     attachments: list[dict[str, Any]] = []
     room = uploads.MAX_BYTES
-    for index, file in enumerate(message.files[:MAX_POSTERS]):
+    for file in message.files[:MAX_POSTERS]:
         if file.poster and len(file.poster.jpeg) <= room:
             room -= len(file.poster.jpeg)
-            name = _file_name(index)
+            name = _file_name(file)
             attachments.append({"id": str(len(posters)), "filename": name} | _description(file))
             posters[f"files[{len(posters)}]"] = (name, file.poster.jpeg)
     payload = _payload(message, attachments, last_line)
@@ -139,8 +139,8 @@ def _escape(text: str) -> str:
     return _MARKUP.sub(lambda found: f"<{found[0]}>" if found["address"] else "\\" + found[0], text)
 
 
-def _file_name(index: int) -> str:
-    return f"poster-{index + 1}.jpg"
+def _file_name(file: File) -> str:
+    return f"poster-{messages.tag(file)}.jpg"
 
 
 def _description(file: File | None) -> dict[str, str]:

@@ -49,7 +49,7 @@ class SlackSettings(ChannelSettings):
 
 
 class SlackChannel:
-    """A label's sender is the bot's user id and, after spaces, INDEX:FILE_ID for each poster."""
+    """A label's sender is the bot's user id and, after spaces, TAG:FILE_ID for each poster."""
 
     max_posters: ClassVar[int] = 10
     prepares_offline: ClassVar[bool] = False
@@ -65,7 +65,7 @@ class SlackChannel:
         self._authorization = f"Bearer {settings.access_token.get_secret_value()}"
         self._bot: str | None = None
         # A refused send is prepared anew, and goes on from the posters that it has uploaded.
-        self._uploads: dict[tuple[str, int, bytes], str] = {}
+        self._uploads: dict[tuple[str, str, bytes], str] = {}
 
     def prepare(self, message: Message) -> Envelope | Refused:
         if not _ID.fullmatch(message.destination):
@@ -78,7 +78,7 @@ class SlackChannel:
         posters = self._upload_posters(key, message, deadline)
         if isinstance(posters, Refused):
             return posters
-        sender = " ".join([bot, *(f"{index}:{file_id}" for index, file_id in posters.items())])
+        sender = " ".join([bot, *(f"{tag}:{file_id}" for tag, file_id in posters.items())])
         label = messages.label_for(message, key=key, sender=sender)
         content = _content(label, message)
         if isinstance(content, Refused):
@@ -166,14 +166,14 @@ class SlackChannel:
 
     def _upload_posters(
         self, key: str, message: Message, deadline: float
-    ) -> dict[int, str] | Refused:
+    ) -> dict[str, str] | Refused:
         """Shared into the channel, a file would be a message of its own, with no receipt."""
         if len(self._uploads) >= _REMEMBERED_UPLOADS:
             self._uploads.clear()
         file_ids = {}
-        for index, file in enumerate(message.files):
+        for file in message.files:
             if file.poster:
-                upload = (key, index, hashlib.sha256(file.poster.jpeg).digest())
+                upload = (key, messages.tag(file), hashlib.sha256(file.poster.jpeg).digest())
                 file_id = self._uploads.get(upload) or self._upload(file.poster.jpeg, deadline)
                 if not isinstance(file_id, str):
                     return messages.before_sending("poster upload", file_id)
@@ -185,7 +185,7 @@ class SlackChannel:
                 return Refused("poster upload: the file was deleted", retryable=True)
             if not isinstance(answer, dict):
                 return messages.before_sending("poster upload", answer)
-        return {index: file_id for (_, index, _), file_id in file_ids.items()}
+        return {tag: file_id for (_, tag, _), file_id in file_ids.items()}
 
     def _upload(self, jpeg: bytes, deadline: float) -> str | Answer:
         request = {"filename": "poster.jpg", "length": str(len(jpeg))}
@@ -238,7 +238,8 @@ class SlackChannel:
 
 def _content(label: Label, message: Message) -> dict[str, Any] | Refused:
     """What a send and an update have in common."""
-    posters = {i: id_ for i, id_ in _posters_of(label).items() if i < len(message.files)}
+    uploaded = _posters_of(label)
+    posters = [file for file in message.files if messages.tag(file) in uploaded]
     link = message.post_url and f"<{_escape(message.post_url.replace('|', '%7C'))}>"
     footer = captions.lines(captions.more_files(message, len(posters)), link)
     caption = captions.caption_of(message)
@@ -249,8 +250,8 @@ def _content(label: Label, message: Message) -> dict[str, Any] | Refused:
         return captions.LINK_TOO_LONG
     text = {"type": "plain_text", "text": shown, "emoji": False}
     blocks: list[dict[str, Any]] = [{"type": "section", "block_id": label.key, "text": text}]
-    for index, file_id in posters.items():
-        file = message.files[index]
+    for file in posters:
+        file_id = uploaded[messages.tag(file)]
         alt_text = captions.shorten(file.alt_text or file.kind, _fits(MAX_ALT_TEXT_LENGTH))
         blocks.append({"type": "image", "slack_file": {"id": file_id}, "alt_text": alt_text})
     if footer:
@@ -281,8 +282,8 @@ def _fits_as_fallback(text: str) -> bool:
     return len(text.encode(errors="replace")) <= MAX_FALLBACK_BYTES
 
 
-def _posters_of(label: Label) -> dict[int, str]:
-    return {int(index): file_id for index, file_id in re.findall(r" (\d+):(\w+)", label.sender)}
+def _posters_of(label: Label) -> dict[str, str]:
+    return dict(re.findall(r" (\w+):(\w+)", label.sender))
 
 
 def _id_in(answer: Answer, key: str) -> str | None:

@@ -10,7 +10,7 @@ from PIL import Image
 from pydantic import SecretStr, field_validator
 
 from community_svc.channels import captions, checks, messages, uploads
-from community_svc.channels.contract import Channel, Check, Message, Poster
+from community_svc.channels.contract import Channel, Check, File, Message, Poster
 from community_svc.channels.messages import Answer
 from community_svc.channels.settings import BaseUrl, ChannelSettings, NoWindow, Positive
 from community_svc.channels.transport import Endpoint, Reply, bounded_delay
@@ -55,7 +55,7 @@ class TelegramSettings(ChannelSettings):
 
 
 class TelegramChannel:
-    """A label's sender is the bot's id and, after a space, "photo" if the message is one."""
+    """A label's sender is the bot's id and, after a space, the tag of the file that it shows."""
 
     # An album would be several messages.
     max_posters: ClassVar[int] = 1
@@ -71,10 +71,12 @@ class TelegramChannel:
         self._bot, _, _ = token.partition(":")
 
     def prepare(self, message: Message) -> Envelope | Refused:
-        poster = message.files[0].poster if message.files else None
-        if poster and _is_accepted(poster) and (words := _words(message, under_photo=True)):
-            sender, posters = f"{self._bot} photo", {"photo": ("poster.jpg", poster.jpeg)}
-        elif words := _words(message, under_photo=False):
+        photo = message.files[0] if message.files else None
+        poster = photo.poster if photo else None
+        if photo and poster and _is_accepted(poster) and (words := _words(message, photo)):
+            sender = f"{self._bot} {messages.tag(photo)}"
+            posters = {"photo": ("poster.jpg", poster.jpeg)}
+        elif words := _words(message, photo=None):
             sender, posters = self._bot, {}
         else:
             return captions.LINK_TOO_LONG
@@ -99,9 +101,13 @@ class TelegramChannel:
         target = self._target(label, message_id) if message_id else messages.NO_ID_TO_UPDATE
         if isinstance(target, Refused):
             return target
-        if not (words := _words(message, under_photo=_is_photo(label))):
+        _, _, tag = label.sender.partition(" ")
+        photo = next((file for file in message.files if messages.tag(file) == tag), None)
+        if tag and not photo:
+            return Refused("the message shows a file that the post no longer has", retryable=False)
+        if not (words := _words(message, photo)):
             return captions.LINK_TOO_LONG
-        method = "editMessageCaption" if _is_photo(label) else "editMessageText"
+        method = "editMessageCaption" if photo else "editMessageText"
         answer = self._call(method, target | words)
         if isinstance(answer, dict) or answer == _UNCHANGED:
             return Delivered(str(message_id))
@@ -182,7 +188,7 @@ class TelegramChannel:
 
 
 def _is_photo(label: Label) -> bool:
-    return label.sender.endswith(" photo")
+    return " " in label.sender
 
 
 def _is_accepted(poster: Poster) -> bool:
@@ -195,19 +201,19 @@ def _is_accepted(poster: Poster) -> bool:
     return len(poster.jpeg) <= uploads.MAX_BYTES and short + long <= 10_000 and long <= 20 * short
 
 
-def _words(message: Message, *, under_photo: bool) -> dict[str, Any] | None:
+def _words(message: Message, photo: File | None) -> dict[str, Any] | None:
     caption = captions.caption_of(message)
-    if under_photo and message.text and message.alt_text:
+    if photo and photo.alt_text not in ("", caption):
         # A photo has no other place for its alt text.
-        caption += f"\n{message.files[0].kind.capitalize()}: {message.alt_text}"
-    limit = MAX_CAPTION_LENGTH if under_photo else MAX_TEXT_LENGTH
-    footer = captions.lines(captions.more_files(message, int(under_photo)), message.post_url)
+        caption += f"\n{photo.kind.capitalize()}: {photo.alt_text}"
+    limit = MAX_CAPTION_LENGTH if photo else MAX_TEXT_LENGTH
+    footer = captions.lines(captions.more_files(message, 1 if photo else 0), message.post_url)
     text = captions.above(
         footer, caption, lambda text: captions.utf16_length(text) <= limit, _defuse
     )
     if text is None:
         return None
-    return {"caption": text} if under_photo else {"text": text} | _NO_PREVIEW
+    return {"caption": text} if photo else {"text": text} | _NO_PREVIEW
 
 
 def _defuse(text: str) -> str:

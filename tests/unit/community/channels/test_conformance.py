@@ -122,17 +122,18 @@ def test_every_call_succeeds_for_posts_of_every_shape(system, tmp_path):
 
 
 @pytest.mark.parametrize("system", ["slack", "discord", "discord_webhook"], indirect=True)
-def test_each_poster_keeps_its_own_alt_text_through_a_loss_and_an_edit(system, channel, post):
+def test_each_poster_keeps_its_own_alt_text_when_files_are_lost_or_added(system, channel, post):
     first, lost, last = journey.files(3, posters=3)
     message = post(files=(first, replace(lost, poster=None), last), post_url="")
     envelope = channel.prepare(message)
     message_id = channel.send(envelope).message_id
     assert system.posters() == [[(first.poster.jpeg, "Heron0"), (last.poster.jpeg, "Heron2")]]
 
-    edit = replace(message, revision=2, text="Egrets", files=journey.files(3, 0, "Egret"))
+    *renamed, added = journey.files(4, 0, "Egret")
+    edit = replace(message, revision=2, text="Egrets", files=(added, *renamed))
     channel.update(envelope.label, message_id, edit)
     assert system.posters() == [[(first.poster.jpeg, "Egret0"), (last.poster.jpeg, "Egret2")]]
-    assert system.visible() == [(message_id, "Egrets\n+1 more file")]
+    assert system.visible() == [(message_id, "Egrets\n+2 more files")]
 
 
 def test_an_unchanged_post_is_prepared_the_same(channel, post):
@@ -156,7 +157,7 @@ def test_a_posts_second_announcement_in_a_room_is_not_taken_for_a_duplicate(syst
 
 @pytest.mark.parametrize("count", [0, 1, 3, 10])
 def test_a_post_is_one_message_however_many_files_it_has(system, channel, post, count):
-    message = post(files=post().files * count)
+    message = post(files=journey.files(count, channel.max_posters))
     outcome = channel.send(channel.prepare(message))
     [(message_id, text)] = system.visible()
     assert outcome == Delivered(message_id)

@@ -40,6 +40,14 @@ def test_a_photo_has_its_caption_alt_text_count_and_link(telegram, channel, post
     )
 
 
+def test_a_photo_keeps_its_own_alt_text_when_the_files_are_reordered(telegram, channel, post, room):
+    message = post(files=files(2, posters=1), post_url="")
+    envelope = channel.prepare(message)
+    edit = replace(message, revision=2, files=files(2, 0, "Egret")[::-1])
+    channel.update(envelope.label, channel.send(envelope).message_id, edit)
+    assert telegram.messages(room)[0].text == "A heron at dawn\nPhoto: Egret0\n+1 more file"
+
+
 def test_a_name_is_no_mention_and_an_address_still_works(telegram, channel, post, room):
     text = "@some_one me@example.com https://example.com/@some_one"
     channel.send(channel.prepare(post(text=text, files=(), post_url="")))

@@ -164,7 +164,9 @@ class Database:
         with self._slot(), self._engine.connect() as conn:
             yield conn
 
-    def fetch(self, statement: str, parameters: Mapping[str, object]) -> list[dict[str, Any]]:
+    def fetch(
+        self, statement: str, parameters: Mapping[str, object], *, prepare: bool | None = None
+    ) -> list[dict[str, Any]]:
         """The rows of one statement that commits by itself, in the driver's own syntax.
 
         For the hottest paths: it spares the work that SQLAlchemy does around each statement.
@@ -173,7 +175,8 @@ class Database:
             try:
                 assert pooled.driver_connection
                 cursor = pooled.driver_connection.cursor(row_factory=dict_row)
-                return list(cursor.execute(statement, parameters).fetchall())
+                cursor.execute(statement, parameters, prepare=prepare)
+                return list(cursor.fetchall()) if cursor.description else []
             except psycopg.Error as error:
                 if is_outage(error):
                     pooled.invalidate()

@@ -18,7 +18,7 @@ _NEXT_DUE = """
     LIMIT 1 FOR UPDATE SKIP LOCKED
 """
 # Tenants take turns: the oldest job of the next tenant by name, and after the last, of the first.
-CLAIM = f"""
+_CLAIM = f"""
     UPDATE procrastinate_jobs SET status = 'doing', worker_id = %(worker_id)s
     WHERE id = coalesce(
         ({_NEXT_DUE.format(whose="args ->> 'tenant_id' > %(last_tenant)s")}),
@@ -86,7 +86,7 @@ class Claims:
         self._last_tenant = ""
 
     def take_next(self) -> Claim | None:
-        for row in self._db.fetch(CLAIM, self._worker | {"last_tenant": self._last_tenant}):
+        for row in self._execute(_CLAIM, last_tenant=self._last_tenant):
             self._last_tenant = row["args"]["tenant_id"]
             return Claim(**row)
         return None
@@ -109,6 +109,6 @@ class Claims:
     def sign_off(self) -> None:
         self._execute(_SIGN_OFF)
 
-    def _execute(self, statement: str, **parameters: object) -> None:
-        with self._db.connect() as conn:
-            conn.exec_driver_sql(statement, self._worker | parameters)
+    def _execute(self, statement: str, **parameters: object) -> list[dict[str, Any]]:
+        # Planned each time: a plan kept from when the queue was empty reads a whole backlog.
+        return self._db.fetch(statement, self._worker | parameters, prepare=False)

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from contextlib import ExitStack, closing
+from importlib import import_module
 from urllib.parse import urlsplit
 
 import psycopg
@@ -18,6 +19,7 @@ from shared.jobs.runner import GiveUp, JobRunner, TryLater
 from shared.process.background import Background
 from tests.support.calls import new_id
 from tests.support.community_world import community_settings
+from tests.support.settings import settings_from
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import eventually
 
@@ -164,6 +166,41 @@ def test_tenants_take_turns_and_each_ones_jobs_start_in_order(bench):
     eventually(lambda: not bench.jobs(), timeout=60)
     turns = ["first", "zenith 0", "abbey 0", "acme 0", "zenith 1"]
     assert list(bench.runs) == turns + [f"acme {number}" for number in range(1, 200)]
+
+
+@pytest.mark.parametrize("service", ["community", "approval"])
+def test_a_claim_reads_a_few_rows_however_long_the_backlog(servers, service):
+    own = servers.fresh()
+    module = import_module(f"{service}_svc.wiring")
+    environment = own.environment(service) | {"WAYBILL_APPROVAL_ADDRESS": "127.0.0.1:1"}
+    settings = settings_from(module.Settings, environment, database_pool_size=1)
+    module.migrate(settings)
+    backlog = """
+        INSERT INTO procrastinate_jobs (queue_name, task_name, args)
+        SELECT 'queue', 'kind', jsonb_build_object('tenant_id', %(tenant)s::text)
+        FROM generate_series(1, %(count)s) RETURNING id"""
+    rows_read = """
+        SELECT seq_tup_read + idx_tup_fetch AS rows FROM pg_stat_user_tables
+        WHERE relid = 'procrastinate_jobs'::regclass"""
+
+    def rows_read_so_far():
+        db.fetch("SELECT pg_stat_force_next_flush()", {})
+        return db.fetch(rows_read, {})[0]["rows"]
+
+    with closing(Database(settings, service)) as db:
+        claims = Claims(db, "queue", ["kind"])
+        claims.heartbeat()
+        with db.connect() as conn:
+            conn.exec_driver_sql("ALTER TABLE procrastinate_jobs SET (autovacuum_enabled = off)")
+            conn.exec_driver_sql("VACUUM ANALYZE procrastinate_jobs")
+        # An idle worker polls, and Postgres may keep the plan that suited the empty table.
+        assert not any(claims.take_next() for _ in range(20))
+        db.fetch(backlog, {"tenant": "loud", "count": 5000})
+        db.fetch(backlog, {"tenant": "quiet", "count": 1})
+        before = rows_read_so_far()
+        turns = [claims.take_next().args["tenant_id"] for _ in range(4)]
+        assert turns == ["loud", "quiet", "loud", "loud"]
+        assert 0 < rows_read_so_far() - before < 40
 
 
 def test_a_job_that_is_not_due_or_of_an_unknown_kind_is_left_alone(bench):

@@ -87,6 +87,7 @@ def sending(text):
     return lambda request: is_send(request) and text.encode() in request.body
 
 
+@pytest.mark.timeout(900)  # Twenty starts of a worker, beside other drills.
 def test_twenty_kills_between_acceptance_and_receipt_make_no_second_message(stack, vendors):
     club = mirrored(stack, vendors, SERVERS)
     posts = []

@@ -31,21 +31,21 @@ _SAME_FOR_EVERY_FILE = {
 
 def upload_files(
     client: Client, files: Sequence[Path], fields: Mapping[str, Any], *, parallel: int, wait: float
-) -> bool:
-    """Print a line for each file. Returns whether all of them succeeded."""
-    succeeded = True
+) -> list[Media]:
+    """Print a line for each file. Returns the media of those that succeeded."""
+    succeeded = []
     for file in files:
         try:
             check_readable(file)
             media = _upload(client, file, fields, parallel=parallel, wait=wait)
+            succeeded.append(media)
         except MediaFailedError as error:
-            media, succeeded = error.media, False
+            media = error.media
         except (StackError, WaybillError, OSError) as error:
             if isinstance(error, WaybillError) and error.code in _SAME_FOR_EVERY_FILE:
                 raise StackError(f"{_SAME_FOR_EVERY_FILE[error.code]}: {error}") from None
             problem = error if isinstance(error, StackError) else f"{shown(file)}: {error}"
             print(f"waybill upload: {problem}", file=sys.stderr)
-            succeeded = False
             continue
         print(f"{media.media_id}  {_outcome(media)}  {shown(file)}", flush=True)
     return succeeded

@@ -6,7 +6,7 @@ from pathlib import Path
 from waybill.devstack.errors import StackError
 
 
-def shown(file: Path) -> str:
+def shown(file: Path | str) -> str:
     """A name that cannot break its line or steer the terminal."""
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(file))
 

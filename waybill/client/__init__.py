@@ -1,7 +1,7 @@
 """What a Python backend needs to call Waybill. docs/client.md is its manual."""
 
 from waybill.client.connection import Client, Tls
-from waybill.client.draft_record import Content
+from waybill.client.draft_record import Attachment, Content
 from waybill.client.drafts import Draft, DraftState
 from waybill.client.errors import (
     AnnouncementNotFoundError,
@@ -36,6 +36,7 @@ from waybill.client.uploads import upload
 
 __all__ = [
     "AnnouncementNotFoundError",
+    "Attachment",
     "Client",
     "CommunityNotFoundError",
     "Content",

@@ -1,12 +1,13 @@
 """What a draft asks of the community service, and what the answers prove."""
 
 from datetime import UTC, timedelta
+from typing import Any
 
 import grpc
 from google.protobuf.field_mask_pb2 import FieldMask
 
 from waybill.client.connection import Client
-from waybill.client.draft_record import Call, Record, SavedPost
+from waybill.client.draft_record import FILE_FIELDS, Call, Content, Record, SavedPost
 from waybill.client.errors import WaybillError, is_oversized
 from waybill.v1 import community_post_pb2 as pb
 
@@ -24,10 +25,10 @@ _CLOCK_SKEW = timedelta(days=1)
 
 def make(client: Client, call: Call, saved: SavedPost | None, wait: timedelta) -> pb.Post:
     if saved is None:
-        fields = call.content.model_dump()
+        fields = _as_sent(call.content.model_dump(), call.content)
         submit = pb.SubmitPostRequest(operation_id=call.operation_id, wait=wait, **fields)
         return client.community.SubmitPost(submit).post
-    changed = call.content.changes_from(saved.content)
+    changed = _as_sent(call.content.changes_from(saved.content), call.content)
     post = saved.restore()
     edit = pb.EditPostRequest(
         operation_id=call.operation_id,
@@ -38,6 +39,14 @@ def make(client: Client, call: Call, saved: SavedPost | None, wait: timedelta) -
         **changed,
     )
     return client.community.EditPost(edit).post
+
+
+def _as_sent(fields: dict[str, Any], content: Content) -> dict[str, Any]:
+    """The short form wherever it will do: a call that release 0.1 began must replay as it was."""
+    if "more_files" not in fields and fields.get("media_id") != "":
+        return fields
+    others = {name: value for name, value in fields.items() if name not in FILE_FIELDS}
+    return others | {"attachments": [file._asdict() for file in content.attachments]}
 
 
 def is_refusal(error: WaybillError) -> bool:

@@ -2,8 +2,9 @@
 
 import json
 import uuid
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 from google.protobuf.json_format import MessageToDict, ParseDict
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationError
@@ -11,7 +12,19 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, ValidationErro
 from waybill.client.errors import DraftError
 from waybill.v1 import community_post_pb2 as pb
 
-VERSION = 1
+# A draft that needs nothing of version 2 is written in version 1, which release 0.1 reads.
+VERSIONS = (1, 2)
+MAX_ATTACHMENTS = 10
+FILE_FIELDS = frozenset({"media_id", "alt_text", "more_files"})
+
+
+class Attachment(NamedTuple):
+    media_id: str
+    alt_text: str
+
+
+def _is_unused(value: object) -> bool:
+    return not value
 
 
 class _Part(BaseModel):
@@ -19,23 +32,64 @@ class _Part(BaseModel):
 
 
 class Content(_Part):
-    """Named as in SubmitPostRequest and Post."""
+    """Named as in SubmitPostRequest and Post: media_id and alt_text are the first file's."""
 
     community_id: str
     text: str
     alt_text: str
     has_posting_rights: bool
     media_id: str = ""
+    more_files: tuple[Attachment, ...] = Field(default=(), exclude_if=_is_unused)
 
     @classmethod
     def of(cls, post: pb.Post) -> Self | None:
-        """None for a tombstone, which no longer tells."""
+        """With an edit that waits for a moderator. None for a tombstone, which no longer tells."""
         if post.content_state == pb.CONTENT_STATE_DELETED:
             return None
-        return cls(**{name: getattr(post, name) for name in cls.model_fields})
+        said = post.pending_revision if post.HasField("pending_revision") else post
+        return cls(
+            community_id=post.community_id,
+            text=said.text,
+            alt_text=said.alt_text,
+            has_posting_rights=said.has_posting_rights,
+            media_id=said.media_id,
+            more_files=tuple(Attachment(f.media_id, f.alt_text) for f in said.attachments[1:]),
+        )
+
+    @property
+    def attachments(self) -> tuple[Attachment, ...]:
+        """Every file, in order."""
+        return (Attachment(self.media_id, self.alt_text), *self.more_files) if self.media_id else ()
+
+    def with_edits(self, old: Self, new: Self) -> Self:
+        """This content, with what differs between the other two."""
+        edits = new.changes_from(old)
+        # Otherwise an alt text could end up under a file that has moved into its place.
+        if FILE_FIELDS & edits.keys() and any(len(c.attachments) != 1 for c in (self, old, new)):
+            edits |= {name: getattr(new, name) for name in FILE_FIELDS}
+        return self.model_copy(update=edits)
 
     def changes_from(self, old: Self) -> dict[str, Any]:
         return {name: value for name, value in self if value != getattr(old, name)}
+
+
+def file_fields(attachments: Iterable[tuple[str, str]]) -> dict[str, Any]:
+    """The fields of a Content with these files."""
+    files = [Attachment(*file) for file in attachments]
+    check_count(len(files))
+    media_ids = [file.media_id for file in files]
+    for media_id in media_ids:
+        if not media_id:
+            raise DraftError("An attachment has no media id.")
+        if media_ids.count(media_id) > 1:
+            raise DraftError(f"A post cannot have the same file twice: media {media_id}.")
+    first, *others = files or [Attachment("", "")]
+    return first._asdict() | {"more_files": others}
+
+
+def check_count(files: int) -> None:
+    if files > MAX_ATTACHMENTS:
+        raise DraftError(f"A post has at most {MAX_ATTACHMENTS} files, and this would be {files}.")
 
 
 class Upload(_Part):
@@ -63,8 +117,10 @@ class SavedPost(_Part):
     def of(cls, post: pb.Post, content: Content) -> Self:
         message = MessageToDict(post, preserving_proto_field_name=True)
         # Links are credentials, and soon expire.
-        for link in ("poster", "playback"):
-            message.get("attachment", {}).pop(link, None)
+        waiting = message.get("pending_revision", {}).get("attachments", [])
+        for file in (message.get("attachment", {}), *message.get("attachments", []), *waiting):
+            file.pop("poster", None)
+            file.pop("playback", None)
         return cls(message=message, content=content)
 
     def restore(self) -> pb.Post:
@@ -72,7 +128,7 @@ class SavedPost(_Part):
 
 
 class Record(_Part):
-    version: int = VERSION
+    version: int = 1
     draft_id: str = Field(default_factory=lambda: str(uuid.uuid4()))
     create_time: AwareDatetime = Field(default_factory=lambda: datetime.now(UTC))
     content: Content
@@ -81,6 +137,13 @@ class Record(_Part):
     upload: Upload | None = None
     unsettled: Call | None = None
     post: SavedPost | None = None
+    # Whether the author has said that there are no files, rather than none yet.
+    text_only: bool = Field(default=False, exclude_if=_is_unused)
+
+    def to_json(self) -> str:
+        contents = [part.content for part in (self, self.unsettled, self.post) if part]
+        is_plain = not self.text_only and all(not content.more_files for content in contents)
+        return self.model_copy(update={"version": 1 if is_plain else 2}).model_dump_json()
 
     def new_operation_id(self) -> str:
         """It starts with the draft's id, by which a post can be traced to its draft."""
@@ -94,13 +157,13 @@ class Record(_Part):
             raise DraftError(f"This is not a saved draft: {error}.") from None
         if not isinstance(fields, dict) or "version" not in fields:
             raise DraftError("This is not a saved draft: it has no version.")
-        if fields["version"] != VERSION:
+        if fields["version"] not in VERSIONS:
             raise DraftError(
                 f"The draft was saved in version {fields['version']!r} of the format, and this "
-                f"client reads version {VERSION}."
+                f"client reads up to version {VERSIONS[-1]}."
             )
         # A default in place of a lost field could forget a submit.
-        if missing := sorted(cls.model_fields.keys() - fields.keys()):
+        if missing := sorted(cls.model_fields.keys() - fields.keys() - {"text_only"}):
             raise DraftError(f"The saved draft is damaged: it lacks {', '.join(missing)}.")
         try:
             return cls.model_validate(fields)

@@ -69,3 +69,37 @@ def test_a_fault_that_would_hit_every_file_is_told_once(server):
 
     assert "the token was refused" in line
     assert len(server.calls) == 1
+
+
+def described(*names):
+    return [*names, "--posting-rights", *(f"--alt-text=File {n}" for n in range(len(names)))]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"),
+    [
+        (described(*(f"{n}.jpg" for n in range(11))), "at most 10 files, not 11"),
+        (described("photo.jpg", "copy.jpg"), "copy.jpg: is the same file as photo.jpg"),
+        (described("photo.jpg", "missing.jpg"), "missing.jpg: No such file"),
+        (["photo.jpg", "--posting-rights"], "one --alt-text for each file, in order, not 0 for 1"),
+        (["photo.jpg", "--posting-rights", "--alt-text", " "], "its --alt-text is blank"),
+        (["photo.jpg", "--alt-text", "A rose"], "--posting-rights"),
+        (["--text", " "], "needs a FILE or --text"),
+        (["--text", "Roses", "--community", ""], "both --approval and --community"),
+    ],
+)
+def test_a_post_that_cannot_be_made_uploads_nothing(server, tmp_path, arguments, problem):
+    (tmp_path / "copy.jpg").write_bytes(b"x")
+    remote = ("--approval", server.address, "--community", server.address, "--token", "t")
+
+    assert problem in only_line("upload", "--post", "garden", *remote, *arguments)
+    assert server.calls == []
+
+
+@pytest.mark.parametrize(
+    ("arguments", "problem"), [([], "Missing argument"), (["photo.jpg", "--text=Hi"], "--post")]
+)
+def test_without_post_upload_needs_a_file_and_takes_no_caption(arguments, problem):
+    result = CliRunner().invoke(app, ["upload", *arguments])
+
+    assert (result.exit_code, problem in result.stderr) == (2, True)

@@ -1,5 +1,6 @@
 import json
 import stat
+from functools import partial
 
 import pytest
 
@@ -80,7 +81,7 @@ def test_a_file_that_an_editor_saved_again_is_the_same_draft(tmp_path):
         (b"\xff\xfe\xfd", "not a saved draft"),
         ("[]", "no version"),
         (json.dumps(VERSION_1)[:-20], "not a saved draft"),
-        (json.dumps(VERSION_1 | {"version": 2}), "version 2"),
+        (json.dumps(VERSION_1 | {"version": 3}), "version 3"),
         (json.dumps(VERSION_1 | {"upload": {"status": "done"}}), "upload.operation_id"),
         (json.dumps({k: v for k, v in VERSION_1.items() if k != "unsettled"}), "lacks unsettled"),
     ],
@@ -113,3 +114,47 @@ def test_a_draft_without_media_cannot_be_submitted(server):
 def test_a_draft_that_may_have_landed_cannot_move_to_another_community():
     with pytest.raises(DraftError, match="another community"):
         Draft.from_json(json.dumps(VERSION_1)).edit(community_id="kitchen")
+
+
+@pytest.mark.parametrize("attachments", [[], [("m", "A rose"), ("n", "A tulip")]], ids=len)
+def test_only_a_draft_that_the_release_would_misread_is_saved_in_version_2(attachments):
+    draft = Draft("garden", text="Roses", attachments=attachments)
+
+    restored = Draft.from_json(draft.to_json())
+    assert (restored.state, list(restored.content.attachments)) == (DraftState.READY, attachments)
+    assert json.loads(restored.to_json())["version"] == 2
+
+    restored.edit(attachments=[("m", "A rose")])
+    plain = json.loads(restored.to_json())
+    assert (plain["version"], plain.keys()) == (1, VERSION_1.keys())
+    assert plain["content"].keys() == VERSION_1["content"].keys()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ({"attachments": [(f"m{n}", "A rose") for n in range(11)]}, "at most 10 files"),
+        ({"attachments": [("m", "A rose"), ("m", "Again")]}, "same file twice: media m"),
+        ({"attachments": [("", "A rose")]}, "no media id"),
+        ({"attachments": [("m", "A rose")], "alt_text": "A tulip"}, "either"),
+    ],
+)
+def test_files_that_no_post_can_have_are_refused_and_change_nothing(fields, cause):
+    draft = Draft("garden", text="Roses")
+    before = draft.to_json()
+
+    for call in (draft.edit, partial(Draft, "garden")):
+        with pytest.raises(DraftError, match=cause):
+            call(text="Tulips", **fields)
+
+    assert draft.to_json() == before
+
+
+def test_a_caption_goes_alone_only_if_the_author_says_so_and_it_has_words(server):
+    with server.client() as client:
+        with pytest.raises(DraftError, match="upload"):
+            Draft("garden", text="Roses").submit(client)
+        with pytest.raises(DraftError, match="needs text"):
+            Draft("garden", text=" ", attachments=[]).submit(client)
+
+    assert server.calls == []

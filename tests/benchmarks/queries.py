@@ -80,6 +80,8 @@ class Queries:
                 self._staff,
                 retraction_states=[self._one_of(posts_pb, "RETRACTION_STATE", "FAILED", "PENDING")],
             ),
+            "ListPosts by channel": lambda: posts(self._staff, channel="mirror"),
+            "ListPosts awaiting review": lambda: posts(self._staff, awaiting_review=True),
             "ClaimNextReview": lambda: self._claim(
                 self._chance.choice(["", word("collection", 1)])
             ),
@@ -119,12 +121,16 @@ class Queries:
         for post in found:
             assert post.community_id == filters.get("community_id", post.community_id)
             assert post.author_id == filters.get("author_id", post.author_id)
-            for name, state in (
-                ("content_states", post.content_state),
-                ("delivery_states", post.announcement.state),
-                ("retraction_states", post.announcement.retraction_state),
-            ):
-                assert state in filters.get(name, [state])
+            assert post.content_state in filters.get("content_states", [post.content_state])
+            if filters.get("awaiting_review"):
+                assert post.content_state == posts_pb.CONTENT_STATE_PENDING_APPROVAL
+            assert actor is self._member or any(
+                each.channel == filters.get("channel", each.channel)
+                and each.state in filters.get("delivery_states", [each.state])
+                and each.retraction_state
+                in filters.get("retraction_states", [each.retraction_state])
+                for each in post.announcements
+            )
         return len(found)
 
     def _claim(self, collection):

@@ -28,20 +28,36 @@ WHERE content_state <> 'DELETED';
 
 INSERT INTO posts (
     post_id, tenant_id, community_id, author_id, operation_id, create_time, update_time, text,
-    alt_text, media_id, has_posting_rights, requires_approval, channel, destination, delivery_time,
-    hidden, content_state, block_reason, version, revision, sequence, delivery_state, attempts,
-    failures, message_id, look_ups, withdrawn, retraction_state)
+    has_posting_rights, requires_approval, awaits_review, hidden, content_state, block_reason,
+    version, revision, sequence)
 SELECT id, tenant_id, community_id, author_id, md5(n::text), time, time,
        CASE WHEN content_state = 'DELETED' THEN '' ELSE repeat('A caption. ', 1 + n % 20) END,
-       CASE WHEN content_state = 'DELETED' THEN '' ELSE 'What the picture shows' END,
-       CASE WHEN content_state <> 'DELETED' THEN id END,
-       true, true, 'inbox', community_id, time,
-       content_state = 'BLOCKED', content_state,
+       true, true, content_state = 'PENDING_APPROVAL', content_state = 'BLOCKED', content_state,
        CASE WHEN content_state = 'BLOCKED' THEN 'HIDDEN_BY_MODERATOR' END,
-       1, 1, 4, delivery_state, (delivery_state <> 'NOT_APPLICABLE')::int,
+       1, 1, 4
+FROM draws;
+
+INSERT INTO attachments (post_id, pending, position, media_id, alt_text, barred)
+SELECT id, false, 0, id, 'What the picture shows', false
+FROM draws
+WHERE content_state <> 'DELETED';
+
+-- One post in ten has a mirror, which fared as its first announcement did.
+INSERT INTO announcements (
+    post_id, position, tenant_id, community_id, channel, destination, content_state, delivery_time,
+    delivery_state, attempts, failures, message_id, look_ups, withdrawn, retraction_state)
+SELECT id, position, tenant_id, community_id, channel, community_id, content_state, time,
+       delivery_state, (delivery_state <> 'NOT_APPLICABLE')::int,
        0, CASE WHEN delivery_state = 'SENT' THEN 'message-' || n END,
        0, retraction_state IS NOT NULL, retraction_state
-FROM draws;
+FROM draws, (VALUES (0, 'inbox'), (1, 'mirror')) AS rooms (position, channel)
+WHERE position = 0 OR n % 10 = 0
+ORDER BY n, position;
+
+INSERT INTO communities (
+    tenant_id, community_id, channel, destination, require_approval, post_url_template)
+SELECT tenant_id, 'community-' || rank, 'inbox', 'community-' || rank, true, ''
+FROM (SELECT DISTINCT tenant_id FROM draws) AS tenants, generate_series(1, :communities) AS rank;
 
 -- Epoch 0 lies before this cluster's own, so no open transaction holds these back.
 INSERT INTO post_events (

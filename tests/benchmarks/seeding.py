@@ -44,8 +44,9 @@ _TIMELINE = f"""
 _SECONDARY_INDEXES = """
     SELECT indexrelid::regclass::text, replace(pg_get_indexdef(indexrelid), ' ON ONLY ', ' ON ')
     FROM pg_index JOIN pg_class ON pg_class.oid = indrelid
-    WHERE relname IN ('media', 'media_events', 'posts', 'post_events') AND NOT indisunique
-      AND pg_table_is_visible(indrelid)
+    WHERE relname IN (
+        'media', 'media_events', 'posts', 'attachments', 'announcements', 'post_events'
+    ) AND NOT indisunique AND pg_table_is_visible(indrelid)
 """
 
 

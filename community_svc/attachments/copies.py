@@ -71,7 +71,7 @@ class Copies:
                 for kind in COPY_JOBS:
                     queue.defer(conn, kind, Job(media.tenant_id, media.media_id))
             else:
-                queue.forget(conn, media.media_id)
+                queue.forget(conn, media.media_id, *COPY_JOBS)
                 conn.execute(
                     sa.update(copies)
                     .where(copies.c.media_id == media.media_id)

@@ -119,13 +119,15 @@ def find(conn: sa.Connection, kind: JobKind, job: Job) -> JobState | None:
     return state_of(status) if status else None
 
 
-def forget(conn: sa.Connection, media_id: UUID) -> None:
-    """Remove a media's queued and failed jobs. A running one removes itself by succeeding."""
-    conn.execute(
-        sa.delete(jobs).where(
-            argument("media_id") == str(media_id), in_states({JobState.QUEUED, JobState.FAILED})
-        )
+def forget(conn: sa.Connection, media_id: UUID, *kinds: JobKind) -> None:
+    """Remove a media's queued and failed jobs, of these kinds or else of all. A running one
+    removes itself by succeeding."""
+    query = sa.delete(jobs).where(
+        argument("media_id") == str(media_id), in_states({JobState.QUEUED, JobState.FAILED})
     )
+    if kinds:
+        query = query.where(jobs.c.task_name.in_([kind.name for kind in kinds]))
+    conn.execute(query)
 
 
 def note(**values: object) -> dict[str, Any]:

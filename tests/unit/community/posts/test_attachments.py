@@ -1,7 +1,10 @@
 """Posts of several files, or of none."""
 
+from uuid import UUID
+
 import pytest
 
+from community_svc.db import media_table
 from shared.jobs.queue import Job
 from tests.support.calls import new_id, refused
 from tests.support.community_world import content, delivery
@@ -159,6 +162,22 @@ def test_a_hidden_posts_file_stays_blocked_until_one_of_the_posts_is_restored(wo
     for post in (repeat, by_edit, world.post_of(files[1:])):
         assert (content(world.read(post)), delivery(world.read(post))) == ("VISIBLE", "QUEUED")
     assert (content(world.read(original)) == "VISIBLE") == (restored == "original")
+
+
+def test_a_bar_is_lifted_even_if_its_media_is_rejected_before_the_job_runs(world):
+    files = world.files(1)
+    original = world.moderate(world.post_of(files), "HIDE")
+    repeat = world.post_of(files)
+    world.moderate(original, "RESTORE")
+
+    media_id = files[0]["media_id"]
+    world.sql("UPDATE media_states SET state = 'REJECTED' WHERE media_id = :id", id=media_id)
+    with world.service.db.transaction() as conn:
+        rejected = media_table.lock(conn, UUID(media_id)).values()
+        world.service.copies.order_or_retire(conn, *rejected)
+    lift_bars(world)
+
+    assert world.read(repeat).block_reason == pb.BLOCK_REASON_MEDIA_REJECTED
 
 
 def test_only_a_moderators_decision_bars_a_file_and_its_author_cannot_undo_that(world):

@@ -1,7 +1,6 @@
 """Makes each call of both a service and its model, and compares the answers."""
 
 from collections import defaultdict
-from operator import attrgetter
 
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
@@ -29,9 +28,10 @@ def pick(index, preferred, others):
 
 def plain(message, path):
     """A field's value, with an enum's as its name without the prefix, and "" if it is not set."""
-    *parents, name = path.split(".")
-    holder = attrgetter(*parents)(message) if parents else message
-    field, value = holder.DESCRIPTOR.fields_by_name[name], getattr(holder, name)
+    name, _, rest = path.partition(".")
+    field, value = message.DESCRIPTOR.fields_by_name[name], getattr(message, name)
+    if rest:
+        return [plain(each, rest) for each in value] if field.is_repeated else plain(value, rest)
     if enum := field.enum_type:
         prefix = enum.values[0].name.removesuffix("UNSPECIFIED")
         return enum.values_by_number[value].name.removeprefix(prefix) if value else ""
@@ -109,4 +109,11 @@ class Comparison(RuleBasedStateMachine):
             return sum(map(len, self._feed.values())) >= sum(map(len, trails.values()))
 
         eventually(caught_up, timeout=20, interval=0.001)
-        assert self._feed == {key: dict(enumerate(trail, 1)) for key, trail in trails.items()}
+        assert self._feed.keys() == trails.keys()
+        for key, trail in trails.items():
+            told = [self._feed[key].get(n) for n in range(1, len(self._feed[key]) + 1)]
+            assert self.in_order(told) == self.in_order(trail), f"{told} is not {trail}"
+
+    def in_order(self, trail):
+        """For a subclass to sort events whose order the contract leaves open."""
+        return trail

@@ -9,7 +9,6 @@ import json
 import time
 from collections import Counter
 from contextlib import closing
-from functools import reduce
 
 import pytest
 from google.protobuf.message_factory import GetMessageClass
@@ -32,11 +31,13 @@ METHODS = [*APPROVAL.methods, *COMMUNITY.methods]
 EVERY_ROLE = sorted(set(Role) - {Role.SERVICE})
 # Nothing is down and nothing else is calling, so the last two would be faults as well.
 FAULTS = {None, "INTERNAL", "UNAVAILABLE", "OVERLOADED"}
+ONLY_IN_REPLIES = {("attachments", "poster"), ("attachments", "playback")}
 
 
 @pytest.fixture(scope="module")
 def running(approval_api, open_world):
-    world, receiver = open_world({}, listen=f"127.0.0.1:{free_port()}")
+    # Every send is spoilt, and the channel must not go DOWN for it.
+    world, receiver = open_world({}, listen=f"127.0.0.1:{free_port()}", breaker_faults=10**6)
     settings = world.service.settings
     endpoints = (settings.listen, approval_api.address, None, approval_api.servers.jwt_secret)
     with wiring.serve(settings), closing(Deployment(*endpoints)) as deployment:
@@ -52,13 +53,18 @@ class Scene:
         self.tenant = self.desk.tenant = deployment.tenant(widest(128, seed=new_id()))
         self.actor = self.tenant.actor(*EVERY_ROLE, name=widest(255))
         self.community = {"community_id": widest(255, seed=1), "channel": world.channel}
-        self.actor.PutCommunity(community=self.community)
+        self.actor.PutCommunity(community=self.community | self.newer_terms())
         self.approved = review(self.actor, self.inspected())
         self.uploading = send_file(self.actor, PHOTO)
         self.deleted = delete(self.actor, send_file(self.actor, PHOTO)).media
         self.post = self.unknown_post()
         media = (self.approved, self.uploading, self.deleted)
         self.ids = [*(m.media_id for m in media), self.post.post_id, self.community["community_id"]]
+        self.ids += [each.announcement_id for each in self.post.announcements]
+
+    def newer_terms(self):
+        mirror = {"channel": self.world.channel, "destination": widest(255, seed=2)}
+        return {"mirrors": [mirror], "allow_text_only": True, "update_messages": True}
 
     def inspected(self, content=PHOTO):
         media = send_file(self.actor, content, title="cairn", tags=["cairn"])
@@ -115,8 +121,10 @@ class Scene:
             "ListPostEvents": lambda: {"post_id": ""},
             "RetryJob": job,
             "RetryInspection": lambda: {"media_id": self.inspected(b"No photo").media_id},
-            "PutCommunity": lambda: {"community": self.community | {"community_id": new_id()}},
-            "EditPost": lambda: post(self.post) | {"text": "On the summit", "media_id": ""},
+            "PutCommunity": lambda: {
+                "community": self.community | self.newer_terms() | {"community_id": new_id()}
+            },
+            "EditPost": lambda: post(self.post) | {"text": "On the summit"},
             "DeletePost": lambda: post(self.unknown_post()),
             "ModeratePost": lambda: {"action": "MODERATION_ACTION_HIDE"},
             "RetryAnnouncement": lambda: {"accept_duplicate_risk": True, "expected_attempts": 1},
@@ -146,6 +154,22 @@ class Scene:
         return Fields(request, self.desk.settings).page(caller, token_field).scope
 
 
+def holder_of(values, descriptor, path, copies):
+    """The message at `path`. In a list, it stands `copies` times."""
+    for name in path:
+        field = descriptor.fields_by_name[name]
+        if field.is_repeated and name == "attachments":
+            # A request has its files in one form or the other.
+            first = {old: values.pop(old) for old in ("media_id", "alt_text") if old in values}
+            values.setdefault(name, [first])
+        values[name] = values.get(name) or ([{}] if field.is_repeated else {})
+        held = values[name][-1] if field.is_repeated else values[name]
+        if field.is_repeated:
+            values[name] = [held] * copies
+        values, descriptor = held, field.message_type
+    return values
+
+
 def outcome_of(call, request):
     try:
         call(request)
@@ -164,7 +188,8 @@ def test_no_request_is_an_internal_error_or_refused_without_a_reason(running, ef
     scene, outcomes = Scene(*running), Counter()
     actor = scene.desk.service if method.name == "ListHeldBackMediaEvents" else scene.actor
     call = getattr(actor.at(method.containing_service), method.name)
-    fields = dict(odd_values.leaves(method.input_type))
+    leaves = odd_values.leaves(method.input_type)
+    fields = {path: field for path, field in leaves if path[:2] not in ONLY_IN_REPLIES}
     token_field = next((name for name in ("page_token", "after") if (name,) in fields), None)
     paths = st.lists(st.sampled_from(list(fields)), max_size=2) if fields else st.just([])
 
@@ -174,7 +199,8 @@ def test_no_request_is_an_internal_error_or_refused_without_a_reason(running, ef
         values = scene.valid_request(method)
         for *parents, name in spoilt:
             odd = odd_values.odd_values(fields[*parents, name], scene.ids)
-            reduce(dict.get, parents, values)[name] = data.draw(odd, name)
+            copies = data.draw(st.sampled_from([1, 1, 1, 0, 2, 11]), "copies") if parents else 1
+            holder_of(values, method.input_type, parents, copies)[name] = data.draw(odd, name)
         request = GetMessageClass(method.input_type)(**values)
         if token_field and data.draw(st.booleans()):
             forged = odd_values.forged_tokens(method.name, scene.scope_of(request, token_field))

@@ -3,10 +3,10 @@
 Locks are taken in one order: an operation id, then media by id, then posts by id.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from itertools import groupby
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -23,7 +23,6 @@ from shared.rpc.identity import Caller
 
 _CHUNK = 200
 PLAIN_FIELDS = [name for name in Post._fields if name in posts.c]
-_announcement_values = attrgetter(*Announcement._fields)
 
 _file = sa.func.json_build_array(*attachments.c["pending", "media_id", "alt_text", "barred"])
 _FILES = sa.select(sa.func.json_agg(aggregate_order_by(_file, attachments.c.position))).where(
@@ -42,6 +41,17 @@ _LOCK = (
 )
 
 
+def _columns(*names: str) -> Callable[[Row], Any]:
+    return itemgetter(*map(_READ.selected_columns.keys().index, names))
+
+
+_post_id = _columns("post_id")
+_plain, _announcement = _columns(*PLAIN_FIELDS), _columns(*Announcement._fields)
+_contents = _columns(
+    "files", "text", "has_posting_rights", "pending_text", "pending_has_posting_rights"
+)
+
+
 class Locked(NamedTuple):
     posts: list[Post]
     media: dict[UUID, Media]
@@ -51,7 +61,7 @@ class Locked(NamedTuple):
 def read(conn: sa.Connection, *post_ids: UUID) -> list[Post]:
     """In the order of their ids."""
     rows = conn.execute(_READ, {"post_ids": list(post_ids)}).all() if post_ids else ()
-    return [_post_of(list(group)) for _, group in groupby(rows, attrgetter("post_id"))]
+    return [_post_of(list(group)) for _, group in groupby(rows, _post_id)]
 
 
 def read_as(conn: sa.Connection, caller: Caller, post_id: UUID) -> Post:
@@ -110,21 +120,15 @@ def now(conn: sa.Connection) -> datetime:
 
 
 def _post_of(rows: list[Row]) -> Post:
-    row = rows[0]
-
-    def files(of_pending: bool) -> tuple[Attachment, ...]:
-        return tuple(
-            Attachment(UUID(media_id), alt_text, barred)
-            for pending, media_id, alt_text, barred in row.files or ()
-            if pending is of_pending
-        )
-
-    pending = None
-    if row.pending_text is not None:
-        pending = Content(row.pending_text, files(True), row.pending_has_posting_rights)
+    all_files, text, rights, pending_text, pending_rights = _contents(rows[0])
+    files: dict[bool, tuple[Attachment, ...]] = {False: (), True: ()}
+    for pending, media_id, alt_text, barred in all_files or ():
+        files[pending] += (Attachment(UUID(media_id), alt_text, barred),)
     return Post(
-        content=Content(row.text, files(False), row.has_posting_rights),
-        pending=pending,
-        announcements=tuple(Announcement(*_announcement_values(each)) for each in rows),
-        **{name: getattr(row, name) for name in PLAIN_FIELDS},
+        content=Content(text, files[False], rights),
+        pending=None
+        if pending_text is None
+        else Content(pending_text, files[True], pending_rights),
+        announcements=tuple(Announcement(*_announcement(row)) for row in rows),
+        **dict(zip(PLAIN_FIELDS, _plain(rows[0]), strict=True)),
     )

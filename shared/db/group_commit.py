@@ -12,7 +12,7 @@ from shared.process import deadline
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LONGEST_REST_SECONDS = 0.02
+_LONGEST_REST_SECONDS = 0.05
 
 
 class _Waiting(NamedTuple, Generic[T, R]):
@@ -56,7 +56,8 @@ class GroupCommit(Generic[T, R]):
             self._answer(batch)
         if len(batch) > 1:
             # A run's fixed cost is most of it, so in a crowd it pays to let the next batch fill.
-            time.sleep(min(2 * (time.monotonic() - started), _LONGEST_REST_SECONDS))
+            rest = (time.monotonic() - started) * max(2, len(batch) / 2)
+            time.sleep(min(rest, _LONGEST_REST_SECONDS))
 
     def _answer(self, batch: list[_Waiting[T, R]]) -> None:
         try:

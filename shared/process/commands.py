@@ -1,6 +1,7 @@
 """A service's command line: `serve`, `work` and `migrate`."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -21,6 +22,8 @@ from shared.process.settings import ServiceSettings
 S = TypeVar("S", bound=ServiceSettings)
 
 log = structlog.get_logger()
+
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class Task(NamedTuple, Generic[S]):
@@ -112,6 +115,9 @@ def _run_until_stopped(process: AbstractContextManager[object], settings: Servic
     with process:
         if settings.metrics_listen:
             _serve_metrics(settings.metrics_listen)
+        # What has been loaded stays, and a call's objects die with it: collecting either is waste.
+        gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         log.info("started")
         # The kernel may hand the signal to another thread, which would not end an endless wait.
         while not stop.wait(0.2):

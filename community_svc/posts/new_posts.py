@@ -128,8 +128,8 @@ class _Question(NamedTuple):
 class NewPosts:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._reads = GroupCommit(self._read_together, db.timeout_seconds)
-        self._saves = GroupCommit(self._save_together, db.timeout_seconds)
+        self._reads = GroupCommit(self._read_together, db)
+        self._saves = GroupCommit(self._save_together, db)
 
     def facts(self, operation: Operation, community_id: str, media_ids: Sequence[UUID]) -> Facts:
         return self._reads.submit(_Question(operation, community_id, media_ids))

@@ -5,6 +5,7 @@ waiting calls are shared out where they are kept, by `tenancy`.
 """
 
 import math
+import sys
 import threading
 import time
 from collections import Counter
@@ -25,6 +26,10 @@ _FIRST_GUESS_CPU_SECONDS = 0.002
 _CALLS_PER_SAMPLE = 100
 # A page can cost a hundred times as much as the last, so pacing alone would let a crowd through.
 _LISTS_BESIDE_NEIGHBOURS = 2
+# After each read or write, a short call waits this long for a thread that is computing.
+# Switching often costs throughput, which a lone tenant need not pay.
+_SWITCH_BESIDE_NEIGHBOURS_SECONDS = 0.0005
+_SWITCH_SECONDS = sys.getswitchinterval()
 
 
 def most_calls(max_concurrent_calls: int) -> int:
@@ -134,6 +139,9 @@ class Admission:
             self._calls[tenant_id] += 1
             has_neighbours = len(self._recent) > 1
             share = self._share(tenant_id)
+        sys.setswitchinterval(
+            _SWITCH_BESIDE_NEIGHBOURS_SECONDS if has_neighbours else _SWITCH_SECONDS
+        )
         with ExitStack() as held:
             held.callback(self._leave, tenant_id, time.thread_time())
             held.enter_context(tenancy.acting_for(tenant_id, has_neighbours=has_neighbours))

@@ -1,6 +1,5 @@
 """The gRPC server: listening, TLS, health, reflection and draining."""
 
-import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -28,8 +27,6 @@ _SPARE_THREADS = 16
 # gRPC's own limit refuses with no reason, so it lies far above ours.
 _QUEUE_FACTOR = 32
 _READINESS_TIMEOUT_SECONDS = 3
-# After each read or write, a short call waits this long for a thread that is computing.
-_THREAD_SWITCH_SECONDS = 0.0005
 
 
 @contextmanager
@@ -41,7 +38,6 @@ def serving(
     wakeups: Wakeups,
 ) -> Iterator[None]:
     """Serve during the block. At its end, calls under way get the grace period to finish."""
-    sys.setswitchinterval(_THREAD_SWITCH_SECONDS)
     threads = ThreadPoolExecutor(most_calls(settings.max_concurrent_calls) + _SPARE_THREADS, "rpc")
     queue = settings.max_concurrent_calls * _QUEUE_FACTOR
     server = grpc.server(

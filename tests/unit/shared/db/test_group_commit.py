@@ -1,12 +1,17 @@
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 
+from shared.db import group_commit
 from shared.db.group_commit import GroupCommit
-from shared.errors import Outage
-from shared.process import deadline
+from shared.errors import Contention, Outage
+from shared.process import deadline, tenancy
 from tests.support.waiting import eventually
+
+HEALTHY = SimpleNamespace(timeout_seconds=60, out_of_time=lambda: Contention("no free connection"))
 
 
 class Doubler:
@@ -14,7 +19,7 @@ class Doubler:
 
     def __init__(self, pool):
         self.seen, self.go, self._pool = [], threading.Event(), pool
-        self.batches = GroupCommit(self._run, timeout_seconds=60)
+        self.batches = GroupCommit(self._run, HEALTHY)
         pool.submit(self.batches.submit, 0)
         eventually(lambda: self.seen)
 
@@ -57,8 +62,24 @@ def test_an_outage_fails_the_batch_and_nothing_is_run_again(doubler):
     assert doubler.seen == [[0], [1, "down"]]
 
 
-def test_an_item_whose_caller_gave_up_is_not_run(doubler):
-    with deadline.within(0.01), pytest.raises(Outage):
+def test_an_item_whose_caller_gave_up_is_not_run_and_is_no_outage(doubler):
+    with deadline.within(0.01), pytest.raises(Contention):
         doubler.batches.submit(1)
     assert [call.result() for call in doubler.gather(2)] == [4]
     assert doubler.seen == [[0], [2]]
+
+
+def test_another_tenant_does_not_wait_for_a_crowds_batch_to_fill(doubler, monkeypatch):
+    # Each run seems to take an hour, and so would the rest that follows it.
+    clock = itertools.count(step=3600)
+    monkeypatch.setattr(group_commit, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(group_commit, "_LONGEST_REST_SECONDS", 3600)
+    assert [call.result() for call in doubler.gather(1, 2)] == [2, 4]
+    (of_the_crowd,) = doubler.gather(3)
+
+    with tenancy.acting_for("another", has_neighbours=True):
+        assert doubler.batches.submit(4) == 8
+
+    assert (of_the_crowd.result(), doubler.seen[-1]) == (6, [3, 4])
+    with tenancy.acting_for("a third", has_neighbours=True):
+        assert doubler.batches.submit(5) == 10

@@ -14,11 +14,12 @@ LOCATION_OR_DEVICE = re.compile(r"^(geo|exif|camera):|\d\.\d{4,}|\d°.*\d['\u203
 # What cameras and phones call their files: a fixed prefix, then a counter or the date and time.
 CAMERA_COUNTER = re.compile(
     r"""(?<![^\W_])(
-        (IMG[_-]?E?|IMGP|[CR]IMG|MVIMG|MG_|DSC[FN_]?|DCP_|PICT|SAM_|SDC|SANY|HPIM|KIF_|IMAG
+        (IMG[ _-]?E?|DSC[FN _-]?)\d{3,}[A-Z]?
+        |(IMGP|IGP|[CR]IMG|MVIMG|MG_|DCP_|PIC[T_]|SAM_|SDC|SANY|HPIM|KIF_|IMAG
         |MVI_|MOV_?|VID[_-]?|MA[HQ]|M2U|PXL_|PANO_|WP_|WIN_|DJI_|GOPR)\d{3,}
-        |G[HXLPS\d]\d{6}|P[\dA-C]\d{6}|R\d{7}|\d{8}_\d{6,9}
-        |^(1\d\d_\d{4}|0\d{4}|C0\d{3})$
-    )([_-](WA)?\d{3,})*(\.MP|\.TS)?(?![^\W_])""",
+        |G[HXLPS\d]\d{6}|P[\dA-C]\d{6}|[LR]\d{7}|\d[A-Z\d]{2}A\d{4}|\d{8}_\d{6,9}
+        |^(1\d\d_\d{4}|0\d{4}|C0\d{3}|_[A-Z\d]{3}\d{4})$
+    )([_-](WA)?\d{3,}|(_\d\d){3})*(\.MP|\.TS|[~-]\d$|[ ]?\(\d+\)$)?(?![^\W_])""",
     re.IGNORECASE | re.VERBOSE,
 )
 

@@ -145,6 +145,18 @@ def test_text_that_names_no_encoding_is_read_either_way(inspect, make, encoding)
         "VID-20240101-WA0012",
         "20240101_120000",
         "DJI_20240101120000_0012",
+        "IMG 1273",
+        "DSC-1273",
+        "DSC01273a",
+        "DSC01273-2",
+        "IMG_1273 (1)",
+        "IMG_1273~2",
+        "_IGP1273",
+        "_1011273",
+        "PIC_1273",
+        "L1001273",
+        "3F8A1273",
+        "WIN_20240101_12_00_00",
     ],
 )
 def test_a_cameras_counter_is_no_tag(stem):
@@ -156,6 +168,8 @@ def test_a_cameras_counter_is_no_tag(stem):
     [
         ("IMG_1273 broken hinge.jpg", ["broken", "hinge"]),
         ("hinge-DSC01273.jpg", ["hinge"]),
+        ("IMG_1273-2-seater.jpg", ["2", "seater"]),
+        ("EXPO2024.jpg", ["expo2024"]),
         ("Order 1273.jpg", ["order", "1273"]),
         ("RTX4090_2024.jpg", ["rtx4090", "2024"]),
     ],

@@ -23,8 +23,6 @@ from approval_svc.decoding.signatures import Format
 from approval_svc.domain.limits import Limits
 
 LANDSCAPE_BOX, PORTRAIT_BOX = (1920, 1080), (1080, 1920)
-# A last frame that lasts longer than this is a still that is meant to be seen.
-HOLD_SECONDS = Fraction(1, 4)
 # A recording may begin in the middle of a group of pictures, which cannot be decoded.
 OPENING_PACKETS = 2000
 AUDIO_PACKETS_TRIED = 20

@@ -1,14 +1,17 @@
 """What an MP4's or MOV's edit lists show.
 
 FFmpeg applies most edits itself: it leaves packets out, or marks them so that decoders drop their
-frames. But it fills a pause between edits with the start of the track, and cannot edit fragments.
-In such a file it only shifts the times to the first edit, and the rest is done here.
+frames. But it fills a pause between edits with the start of the track, skips a held frame in which
+an edit starts, and cannot edit fragments. In such a file it only shifts the times to the first
+edit, and the rest is done here.
 """
 
 import math
 import struct
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from av.container import InputContainer
@@ -24,6 +27,8 @@ EDGE = 32
 PRIMING_PACKETS, PRIMING_SECONDS = 4, 0.1
 # Edits are rounded to the movie's time scale, and frames to the track's.
 ROUNDING_SECONDS = 0.001
+# A frame that lasts longer than this is a still that is meant to be seen.
+HOLD_SECONDS = Fraction(1, 4)
 
 
 class _Edit(NamedTuple):
@@ -57,6 +62,14 @@ class Edits:
         time = timestamp * float(stream.time_base) + ROUNDING_SECONDS
         shifts = (each.shift for each in spans if each.start <= time < each.end)
         return next((round(each / float(stream.time_base)) for each in shifts), None)
+
+    def resumes(self, stream: Stream, timestamp: int, until: int) -> int | None:
+        """When a frame from before an edit shows after all, since it is held well into it."""
+        tick = float(stream.time_base or 0)
+        for span in self.spans.get(stream.index, ()):
+            if timestamp * tick < span.start < until * tick - HOLD_SECONDS:
+                return round((span.start + span.shift) / tick)
+        return None
 
     def end(self, stream: Stream, end_of_footage: float) -> float:
         if not (spans := self.spans.get(stream.index)):
@@ -98,15 +111,16 @@ class Movie:
         scale = scale or 1
         self._seconds = ticks / scale
         self._is_fragmented = any(_boxes(file, movie, b"mvex"))
+        tracks = list(_boxes(file, movie, b"trak"))
         self._tracks = [
             [_Edit(ticks / scale, start) for ticks, start in _entries(file, track)]
-            for track in _boxes(file, movie, b"trak")
+            for track in tracks
         ]
-
-    @property
-    def ffmpeg_can_edit(self) -> bool:
-        has_pause = any(each.start == PAUSE for edits in self._tracks for each in edits[1:])
-        return not self._is_fragmented and not has_pause
+        self.ffmpeg_can_edit = not (
+            self._is_fragmented
+            or any(each.start == PAUSE for edits in self._tracks for each in edits[1:])
+            or any(map(partial(_starts_in_a_still, file), tracks, self._tracks))
+        )
 
     def edits(self, container: InputContainer) -> Edits:
         found = Edits(self._is_fragmented)
@@ -134,6 +148,34 @@ def _spans(edits: list[_Edit], tick: float) -> list[_Span]:
             spans.append(_Span(start, start + (edit.seconds or math.inf), now - start))
         now += edit.seconds
     return spans
+
+
+def _starts_in_a_still(file: RangeFile, track: tuple[int, int], edits: list[_Edit]) -> bool:
+    """As when a screen recording is cut at a moment when nothing moves."""
+    media = _find(file, track, b"mdia")
+    if not edits or file.read_at(_find(file, media, b"hdlr")[0] + 8, 4) != b"vide":
+        return False
+    header, _ = _find(file, media, b"mdhd")
+    scale = file.read_at(header + (20 if file.read_at(header, 1) == b"\1" else 12), 4)
+    hold = int(int.from_bytes(scale) * HOLD_SECONDS)
+    starts = sorted((each.start for each in edits), reverse=True)
+    time = 0
+    for count, ticks in _frame_runs(file, media):
+        while starts and starts[-1] < time + count * ticks:
+            into_run = starts.pop() - time
+            if into_run > 0 and 0 < into_run % ticks < ticks - hold:
+                return True
+        if not starts:
+            break
+        time += count * ticks
+    return False
+
+
+def _frame_runs(file: RangeFile, media: tuple[int, int]) -> Iterator[tuple[int, int]]:
+    """Each number of frames in a row that have one length, and that length."""
+    start, end = _find(file, _find(file, _find(file, media, b"minf"), b"stbl"), b"stts")
+    for position in range(start + 8, end - 7, 4096):
+        yield from struct.iter_unpack(">II", file.read_at(position, min(4096, end - position) & ~7))
 
 
 def _entries(file: RangeFile, track: tuple[int, int]) -> list[tuple[int, int]]:

@@ -20,6 +20,8 @@ class FrameDecoder:
     def __init__(self, stream: Stream, edits: Edits, *, with_alpha: bool = False) -> None:
         self._stream, self._edits = stream, edits
         self.codec: Any = stream.codec_context
+        # The latest picture, if an edit list hides its start.
+        self._hidden: Any = None
         if with_alpha and has_separate_alpha(stream):
             self.codec = av.CodecContext.create(ALPHA_DECODERS[self.codec.name], "r")
             for name in *COLOUR_MARKS, "color_range":
@@ -35,15 +37,28 @@ class FrameDecoder:
             return []
         shown = []
         for frame in frames:
+            shown += self._still_until(frame.pts)
             if (shift := self._edits.shift(self._stream, frame.pts)) is not None:
                 if shift:
                     frame.pts += shift
                 shown.append(frame)
+            elif self._stream.type == "video":
+                self._hidden = frame
+        if packet is None and self._hidden:
+            shown += self._still_until(self._hidden.pts + (self._hidden.duration or 0))
         return shown
+
+    def _still_until(self, timestamp: int | None) -> list[Any]:
+        frame, self._hidden = self._hidden, None
+        if frame is None or timestamp is None:
+            return []
+        frame.pts, frame.duration = self._edits.resumes(self._stream, frame.pts, timestamp), 0
+        return [] if frame.pts is None else [frame]
 
     def read(self, container: InputContainer) -> Iterator[Any]:
         """From where the container stands."""
         self.codec.flush_buffers()
+        self._hidden = None
         for packet in containers.packets(container, self._stream):
             yield from self.decode(packet)
         yield from self.decode(None)

@@ -9,7 +9,8 @@ from av.container import OutputContainer
 from av.filter import Graph
 
 from approval_svc.decoding import clips, filters, timestamps
-from approval_svc.decoding.clips import HOLD_SECONDS, Clip
+from approval_svc.decoding.clips import Clip
+from approval_svc.decoding.edit_lists import HOLD_SECONDS
 from approval_svc.decoding.frames import FrameDecoder
 from approval_svc.domain.limits import Limits
 

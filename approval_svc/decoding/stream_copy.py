@@ -9,7 +9,8 @@ from av.container import OutputContainer
 from av.stream import Stream
 
 from approval_svc.decoding import timestamps
-from approval_svc.decoding.clips import HOLD_SECONDS, Clip
+from approval_svc.decoding.clips import Clip
+from approval_svc.decoding.edit_lists import HOLD_SECONDS
 
 # Slices and parameter sets. Cameras write their make and position into the other units (SEI).
 PICTURE_UNITS_ONLY = "filter_units=pass_types=1|5|7|8"

@@ -107,6 +107,25 @@ def test_a_pause_between_edits_shows_nothing_that_was_cut(inspect, play, name):
     assert [tones(playback, at=second) for second in (0.5, 1.4, 2.5)] == [[440], [], [440]]
 
 
+@pytest.mark.parametrize("name", ["h264", "no reordering", "silent", "hevc mov", "fragmented"])
+@pytest.mark.parametrize(
+    ("edit", "expected"),
+    [((4, 4), [("green", 0), ("blue", 2)]), ((3, 2), [("green", 0)]), ((6, 2), [("blue", 0)])],
+    ids=["from within it", "all within it", "from its end"],
+)
+def test_a_cut_in_a_held_frame_keeps_the_rest_of_its_time(inspect, play, name, edit, expected):
+    def paint(number):
+        return disc(SIZE, RED if number < 19 else GREEN if number == 19 else BLUE)
+
+    recording = clip(SIZE, 8, numbers=[*range(20), *range(60, 80)], paint=paint, **EDITED[name])
+    data = with_edits(recording, edit)
+    found, playback = inspect(data), play(data)
+    assert found.trimmed
+    assert name_of(corner(picture(found.poster))) == expected[0][0]
+    assert scenes(playback) == timed(*expected)
+    assert lengths(found, playback) == pytest.approx([edit[1]] * 2, abs=0.15)
+
+
 def test_edits_may_change_the_order(play):
     playback = play(with_edits(filmed(BLUE, RED, GREEN), (2, 1), (0, 1)))
     assert scenes(playback) == timed(("green", 0), ("blue", 1))

@@ -138,10 +138,12 @@ class Sender:
                 post=post, announcement=post.announcements[due.announcement.position], now=now
             )
             if current.announcement.next_attempt_time != due.announcement.next_attempt_time:
+                self._outages.count_unsent(conn, due.announcement)
                 return None
             if _prepared_from(current) != _prepared_from(due):
                 again = current.announcement._replace(next_attempt_time=now)
                 self.writer.save(conn, Change(post, again, None))
+                self._outages.count_unsent(conn, due.announcement)
                 return None
             return next(iter(self._begin(conn, [(current, prepared)], clock)), None)
 
@@ -175,6 +177,7 @@ class Sender:
             if prepared is None or latest <= now:
                 postponed = delivery.postpone_resend(waiting, now, self.policy)
                 changes.append(Change(post, postponed, None))
+                self._outages.count_unsent(conn, waiting)
                 continue
             if isinstance(prepared, Envelope):
                 sending = delivery.start(waiting, prepared, now, self.policy)

@@ -211,3 +211,53 @@ def test_statistics_count_by_reason(world, receiver):
         3,
         {pb.DELIVERY_REASON_REFUSED: 2, pb.DELIVERY_REASON_TEMPORARILY_UNAVAILABLE: 1},
     )
+
+
+def test_resends_whose_window_closed_in_the_outage_do_not_delay_its_end(
+    make_world, answers, receiver
+):
+    world = make_world({"dedupe_window_seconds": 60})
+    answers["*"], _ = 502, post(world, 5)
+    drain(world)
+    world.pass_time(LONGEST_PAUSE)
+    post(world, 3)
+    answers.clear()
+
+    # A read, five resends that are dropped, one post, and then the rest.
+    for _ in range(8):
+        world.send()
+    assert (len(receiver.announcements()), channel(world).health) == (3, pb.CHANNEL_HEALTH_UP)
+
+
+def test_a_room_that_is_down_is_forgotten_once_nothing_waits_for_it(world, answers):
+    world.community("annex")
+    answers["hikers"], _ = 500, post(world, 7)
+    drain(world)
+    post(world, 1, "annex")
+    drain(world)
+
+    world.operator.PauseChannel(channel=world.channel)
+    world.pass_time(2 * LONGEST_PAUSE)
+    drain(world)
+    assert channel(world).down_rooms
+
+    world.community("hikers", 1, destination="new-room")
+    world.operator.ResumeChannel(channel=world.channel)
+    drain(world)
+    world.pass_time(LONGEST_PAUSE)
+    drain(world)
+    assert not channel(world).down_rooms
+
+
+def test_sends_beside_a_room_that_is_down_take_no_lock_for_it(world, answers, monkeypatch):
+    world.community("annex")
+    answers["hikers"], _ = 500, post(world, 20)
+    drain(world)
+    for _ in range(4):
+        post(world, 1, "annex")
+        world.pass_time(LONGEST_PAUSE)
+        drain(world)
+
+    post(world, 3, "annex")
+    monkeypatch.delattr("community_svc.db.breaker_rows.changing")
+    assert (world.send(), len(channel(world).down_rooms)) == (3, 1)

@@ -58,7 +58,8 @@ x-community: &community
     <<: *both-services
     WAYBILL_LISTEN: 0.0.0.0:50051
     WAYBILL_APPROVAL_ADDRESS: approval:50052
-    WAYBILL_CONFIG: /etc/waybill/channels.toml
+    # A folder is mounted, since a mounted file stays as it was when an editor replaces it.
+    WAYBILL_CONFIG: /etc/waybill/channels${WAYBILL_CHANNELS_FILE:+-file}/channels.toml
     WAYBILL_INBOX_SECRET: *inbox-secret
     WAYBILL_DATABASE_URL: postgresql://waybill_community:${WAYBILL_COMMUNITY_DATABASE_PASSWORD:-development-community-role}@postgres/waybill
     WAYBILL_S3_BUCKET: waybill-community
@@ -67,7 +68,9 @@ x-community: &community
     WAYBILL_S3_READ_ACCESS_KEY: waybill-community-read
     WAYBILL_S3_READ_SECRET_KEY: *community-read-key
   env_file: [{path: community.env, required: false}]
-  configs: [{source: channels, target: /etc/waybill/channels.toml}]
+  volumes:
+    - {type: bind, source: "${WAYBILL_CHANNELS_DIR:-./deploy}", target: /etc/waybill/channels, read_only: true}
+  configs: [{source: channels, target: /etc/waybill/channels-file/channels.toml}]
   depends_on:
     community-migrate: {condition: service_completed_successfully}
 

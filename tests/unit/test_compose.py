@@ -21,13 +21,28 @@ SECRETS = set(re.findall(r"\$\{(\w*(?:SECRET|PASSWORD)\w*)", FILE.read_text()))
 @pytest.fixture(scope="module", params=["default secrets", "one's own"])
 def services(request, tmp_path_factory):
     own = {name: f"own-{name}-{'x' * 32}" for name in SECRETS if request.param == "one's own"}
-    # In another folder, so that the developer's .env is not read.
-    folder = tmp_path_factory.mktemp("compose")
+    return read_services(tmp_path_factory.mktemp("compose"), own)
+
+
+def read_services(folder, variables):
+    """In another folder, so that the developer's .env is not read."""
     compose = install_programs(("docker-compose",)) / "docker-compose"
     options = ["--file", FILE, "--project-directory", folder, "--profile", "tests"]
     command = [compose, *options, "config", "--format", "json"]
-    output = subprocess.check_output(command, env={"PATH": os.defpath} | own)
+    output = subprocess.check_output(command, env={"PATH": os.defpath} | variables)
     return json.loads(output)["services"]
+
+
+@pytest.mark.parametrize("name", ["community", "community-worker"])
+def test_the_channels_file_is_in_a_mounted_folder_unless_a_single_file_is_named(tmp_path, name):
+    for variables, folder in (({}, "deploy"), ({"WAYBILL_CHANNELS_DIR": "mine"}, "mine")):
+        service = read_services(tmp_path, variables)[name]
+        [mount] = service["volumes"]
+        assert (mount["source"], mount["read_only"]) == (str(tmp_path / folder), True)
+        assert service["environment"]["WAYBILL_CONFIG"] == f"{mount['target']}/channels.toml"
+
+    service = read_services(tmp_path, {"WAYBILL_CHANNELS_FILE": "mine.toml"})[name]
+    assert [service["environment"]["WAYBILL_CONFIG"]] == [c["target"] for c in service["configs"]]
 
 
 def test_nothing_is_published_beyond_the_host(services):

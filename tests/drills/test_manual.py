@@ -4,19 +4,23 @@ import re
 import subprocess
 import sys
 from contextlib import closing
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psycopg
 import pytest
-from minio import Minio
+from minio import Minio, S3Error
 
 from approval_svc.domain.recipes import RECIPE_VERSION
 from tests.support import make_media
 from tests.support.calls import APPROVAL, new_id
 from tests.support.deployment import WAIT, Deployment, upload
+from tests.support.loopback_http import Response
+from tests.support.servers import running_servers
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually
+from tests.support.webhook_receiver import WebhookReceiver
+from waybill.devstack.accounts import Account
 from waybill.devstack.inbox import Inbox
 from waybill.v1 import community_post_pb2 as posts_pb
 from waybill.v1 import media_approval_pb2 as media_pb
@@ -28,10 +32,11 @@ def blocks(text, language):
     return re.findall(rf"^```{language}\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
 
 
-SECTIONS = {
-    section.partition("\n")[0]: "".join(blocks(section, "sh"))
+STEPS = {
+    section.partition("\n")[0]: blocks(section, "sh")
     for section in (ROOT / "docs/runbook.md").read_text("utf-8").split("\n## ")[1:]
 }
+SECTIONS = {title: "".join(steps) for title, steps in STEPS.items()}
 
 
 class Operator:
@@ -39,12 +44,14 @@ class Operator:
 
     def __init__(self, stack, deployment):
         self.stack, self.inbox = stack, Inbox(stack.inbox)
+        self.channels_file = stack.data_dir / "channels.generated.toml"
         self.member = deployment.tenant("acme").actor("member", "operator")
 
-    def follow(self, section, **answers):
-        """Paste a section, with no variable set beforehand, and answer its questions in order."""
+    def follow(self, section, step=None, **answers):
+        """Paste a section, or one of its steps, into a new shell, and answer in order."""
+        commands = SECTIONS[section] if step is None else STEPS[section][step]
         shell = subprocess.run(
-            ["bash", "-eu", "-c", SECTIONS["Set up"] + SECTIONS[section]],
+            ["bash", "-eu", "-c", SECTIONS["Set up"] + commands],
             cwd=self.stack.data_dir.parent,
             env={"PATH": "/usr/bin:/bin"},
             input="".join(f"{answer}\n" for answer in answers.values()),
@@ -54,10 +61,10 @@ class Operator:
         assert (shell.returncode, shell.stderr) == (0, "".join(f"{name}? " for name in answers))
         return shell.stdout
 
-    def post(self, fault=None):
+    def post(self, fault=None, channel="inbox", wait=WAIT):
         """A post whose first attempt has met `fault`. Its community is also its destination."""
         name = new_id()
-        community = {"community_id": name, "channel": "inbox", "destination": name}
+        community = {"community_id": name, "channel": channel, "destination": name}
         self.member.PutCommunity(community=community)
         if fault:
             self.inbox.set_fault(name, fault, times=1)
@@ -67,8 +74,14 @@ class Operator:
             media_id=upload(self.member, make_media.photo()).media_id,
             alt_text="Four colours",
             has_posting_rights=True,
-            wait=WAIT,
+            wait=wait,
         ).post
+
+    def add_channel(self, name, receiver):
+        place = {"CHANNELS_FILE": self.channels_file, "CHANNEL": name}
+        output = self.follow("Add a channel", **place, URL=receiver.url, TENANT="acme")
+        receiver.secret = output.split()[0]
+        return output
 
     def read(self, post):
         return self.member.GetPost(post_id=post.post_id, wait=WAIT).post
@@ -150,6 +163,103 @@ def test_a_second_round_resends_the_post_that_got_a_429_in_the_first_and_no_othe
     # The inbox records what it answers with an error, so one resend makes two.
     received = [len(operator.inbox.messages(post_id=p.post_id)) for p in (earlier, lucky, limited)]
     assert received == [1, 2, 2]
+
+
+def test_a_new_channel_goes_through_an_outage_and_its_doubts_are_settled_together(operator):
+    began, channel = datetime.now(UTC).isoformat(), {"CHANNEL": "outage"}
+    with WebhookReceiver() as receiver:
+        assert '"ok": true' in operator.add_channel("outage", receiver)
+        receiver.script(Response(502), times=5)
+        doubts = [operator.post(channel="outage") for _ in range(5)]
+        receiver.close()
+        waiting = operator.post(channel="outage", wait=None)
+
+        output = operator.follow("Recover from an outage", step=0, **channel, ROOM="lobby")
+        for sign in ("CHANNEL_HEALTH_DOWN", '"last_fault": "HTTP 502"', '"ok": false'):
+            assert sign in output
+        receiver.start()
+        assert '"outage"' in operator.follow("Recover from an outage", step=1, **channel)
+        assert operator.read(waiting).announcement.state == posts_pb.DELIVERY_STATE_SENT
+
+    answers = {"START": began, "SEEN": "ABANDON", "LIMIT": 3}
+    output = operator.follow("Settle many unknown deliveries", **channel, **answers)
+    assert output.count('"unknown_count": "3"') == output.count('"remaining_count": "2"') == 2
+    assert [operator.read(post).announcement.state for post in doubts] == [
+        *[posts_pb.DELIVERY_STATE_ABANDONED] * 3,
+        *[posts_pb.DELIVERY_STATE_UNKNOWN] * 2,
+    ]
+
+
+def test_a_pause_holds_a_post_until_it_ends(operator):
+    assert '"paused": true' in operator.follow("Pause a channel", step=0, CHANNEL="inbox")
+    held = operator.post(wait=timedelta(seconds=1))
+    operator.follow("Pause a channel", step=1, CHANNEL="inbox")
+    assert held.announcement.state == posts_pb.DELIVERY_STATE_QUEUED
+    assert operator.read(held).announcement.state == posts_pb.DELIVERY_STATE_SENT
+
+
+def test_a_webhooks_secret_is_rotated_and_no_other_channels(operator):
+    place = {"CHANNELS_FILE": operator.channels_file, "CHANNEL": "rotated"}
+
+    def signatures():
+        assert operator.post(channel="rotated").announcement.state == posts_pb.DELIVERY_STATE_SENT
+        return len(receiver.requests[-1].headers["webhook-signature"].split())
+
+    with WebhookReceiver() as receiver, WebhookReceiver() as neighbour:
+        operator.add_channel("rotated", receiver)
+        operator.add_channel("rotated-not", neighbour)
+        before = operator.channels_file.read_text()
+        output = operator.follow("Rotate a webhook's secret", step=0, **place)
+        new, old = re.findall(r'"(.*?)"', output)
+        eventually(lambda: signatures() == 2)
+        receiver.secret = new
+        operator.follow("Rotate a webhook's secret", step=1, **place)
+        eventually(lambda: signatures() == 1)
+    assert operator.channels_file.read_text() == before.replace(old, new)
+
+
+def test_a_channels_credentials_are_checked(operator):
+    output = operator.follow("Rotate a chat token", CHANNEL="inbox", ROOM="lobby")
+    assert '"name": "credentials"' in output
+
+
+def test_a_database_password_and_a_key_are_replaced(operator, tmp_path):
+    path = tmp_path / "provision.env"
+    table = (ROOT / "docs/local-stack.md").read_text("utf-8")
+    names = re.findall(r"^\| (?:role|key) .*`(WAYBILL_\w+)`", table, re.MULTILINE)
+
+    def rotate(name):
+        operator.follow(
+            "Rotate a database password or an object-store key", ENV_FILE=path, NAME=name
+        )
+        values = dict(line.split("=", 1) for line in path.read_text().splitlines())
+        return Account.named("community", values.__getitem__)
+
+    def connect(account):
+        login = {"user": account.role, "password": account.database_password}
+        psycopg.connect(servers.database_url, **login).close()
+
+    # Its own servers: a role belongs to the whole cluster.
+    with running_servers() as servers:
+        settings = dict.fromkeys(names, new_id()) | {
+            "WAYBILL_DATABASE_URL": f"'{servers.database_url}'",
+            "WAYBILL_S3_ENDPOINT": servers.store.endpoint,
+            "WAYBILL_S3_ACCESS_KEY": servers.store.administrator.access_key,
+            "WAYBILL_S3_SECRET_KEY": servers.store.administrator.secret_key,
+        }
+        path.write_text("".join(f"{name}={value}\n" for name, value in settings.items()))
+        first = Account.named("community", settings.__getitem__)
+
+        second = rotate("WAYBILL_COMMUNITY_DATABASE_PASSWORD")
+        connect(second)
+        with pytest.raises(psycopg.OperationalError, match="password"):
+            connect(first)
+        assert servers.minio(first.key).bucket_exists(first.bucket)
+
+        third = rotate("WAYBILL_COMMUNITY_S3_SECRET_KEY")
+        assert servers.minio(third.key).bucket_exists(first.bucket)
+        with pytest.raises(S3Error):
+            servers.minio(first.key).bucket_exists(first.bucket)
 
 
 def test_a_reported_post_is_hidden_and_its_failed_retraction_retried(operator):

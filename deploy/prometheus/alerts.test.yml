@@ -52,6 +52,45 @@ tests:
           - {labels: '{alertname="WaybillDeletionLag"}', value: 1}
           - {labels: '{alertname="WaybillCallsFailing", service="CommunityPostService"}', value: 1}
 
+  - name: A short outage, a planned pause and a file that is soon mended raise nothing
+    interval: 1m
+    input_series:
+      - {series: 'waybill_channel_up{channel="team"}', values: 1x56 0x3}
+      - {series: 'waybill_channel_rooms_down{channel="news"}', values: 0x49 1x10}
+      - {series: 'waybill_channel_paused_tenants{channel="news"}', values: 0x9 1x50}
+      - {series: 'waybill_announcement_oldest_age_seconds{channel="news", state="QUEUED"}', values: 0x9 0+60x50}
+      - {series: waybill_channels_file_valid, values: 1x58 0x1}
+      - &community_worker {series: waybill_media_feed_lag_seconds, values: 0x90}
+      - &approval_worker {series: waybill_deletion_lag_seconds, values: 0x90}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 60m, exp_samples: []}
+
+  - name: A lasting outage, broken room, pause or refused file raises its alert
+    interval: 1m
+    input_series:
+      - {series: 'waybill_channel_up{channel="team", instance="a"}', values: 0x90}
+      - {series: 'waybill_channel_up{channel="team", instance="b"}', values: 0x90}
+      - {series: 'waybill_channel_rooms_down{channel="team"}', values: 3x90}
+      - {series: 'waybill_channel_up{channel="news"}', values: 1x90}
+      - {series: 'waybill_channel_rooms_down{channel="news"}', values: 1x90}
+      - {series: 'waybill_channel_paused_tenants{channel="news"}', values: 0x90}
+      - {series: 'waybill_announcement_oldest_age_seconds{channel="news", state="QUEUED"}', values: 0+60x90}
+      - {series: 'waybill_channel_paused_tenants{channel="club"}', values: 1x90}
+      - {series: 'waybill_announcement_oldest_age_seconds{channel="club", state="QUEUED"}', values: 0+60x90}
+      - {series: 'waybill_channels_file_valid{instance="a"}', values: 1x90}
+      - {series: 'waybill_channels_file_valid{instance="b"}', values: 0x90}
+      - *community_worker
+      - *approval_worker
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 90m
+        exp_samples:
+          - {labels: '{alertname="WaybillChannelDown", channel="team"}', value: 1}
+          - {labels: '{alertname="WaybillRoomDown", channel="news"}', value: 1}
+          - {labels: '{alertname="WaybillAnnouncementsLate", channel="news"}', value: 1}
+          - {labels: '{alertname="WaybillChannelPaused", channel="club"}', value: 1}
+          - {labels: '{alertname="WaybillChannelsFileRefused"}', value: 1}
+
   - name: Workers that stop reporting are missed
     interval: 1m
     input_series:

@@ -11,8 +11,43 @@ groups:
         annotations:
           summary: Announcements on {{ $labels.channel }} wait for a person to check the channel.
 
+      - alert: WaybillChannelDown
+        expr: max by (channel) (waybill_channel_up) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: The channel {{ $labels.channel }} is down, and its posts are waiting.
+
+      - alert: WaybillRoomDown
+        # Rooms share their channel's outage, which has its own alert.
+        expr: |
+          max by (channel) (waybill_channel_rooms_down) > 0
+            unless max by (channel) (waybill_channel_up) == 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: A room on {{ $labels.channel }} is down, while the channel works.
+
+      - alert: WaybillChannelPaused
+        expr: max by (channel) (waybill_channel_paused_tenants) > 0
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: The channel {{ $labels.channel }} has been paused for over an hour.
+
+      - alert: WaybillChannelsFileRefused
+        # Each process reads the file for itself.
+        expr: min(waybill_channels_file_valid) == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: The channels file was refused, and the last good one is still in use.
+
       - alert: WaybillAnnouncementsLate
-        expr: max by (channel) (waybill_announcement_oldest_age_seconds{state="QUEUED"}) > 300
+        # A pause is meant to hold posts back.
+        expr: |
+          max by (channel) (waybill_announcement_oldest_age_seconds{state="QUEUED"}) > 300
+            unless max by (channel) (waybill_channel_paused_tenants) > 0
         for: 5m
         labels: {severity: critical}
         annotations:

@@ -29,6 +29,7 @@ from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 
 ROOT = Path(__file__).parents[2]
 RULES = ROOT / "deploy" / "prometheus" / "alerts.yml"
+DASHBOARD = ROOT / "deploy" / "grafana" / "waybill.json"
 SERVICES = {"community": COMMUNITY.full_name, "approval": APPROVAL.full_name}
 WAIT = timedelta(seconds=30)
 
@@ -131,7 +132,7 @@ def test_one_trace_runs_from_the_caller_through_submit_to_the_send(site, collect
     assert not re.search("rose|http|eyJ", str(collector.spans))
 
 
-def test_prometheus_sees_calls_sends_and_jobs_and_every_series_that_a_rule_names(site, prometheus):
+def test_prometheus_has_every_series_that_a_rule_or_the_dashboard_names(site, prometheus):
     member, fields = ready_to_post(site.tenant())
     unknown = pb.DELIVERY_STATE_UNKNOWN
     site.chat.script(Response(502))
@@ -155,10 +156,23 @@ def test_prometheus_sees_calls_sends_and_jobs_and_every_series_that_a_rule_names
         'ALERTS{alertname="WaybillRetractionsFailed", alertstate="firing", channel="team"}',
     }
 
+    # Each must parse, find series, and keep the labels of its legend.
+    panels = {
+        target["expr"].replace("$__rate_interval", "1m"): target["legendFormat"]
+        for panel in json.loads(DASHBOARD.read_text())["panels"]
+        for target in panel["targets"]
+    }
+
+    def is_answered(query):
+        labels = set(re.findall(r"{{(\w+)}}", panels.get(query, "")))
+        found = prometheus("query", query=query)["result"]
+        return found and all(labels <= series["metric"].keys() for series in found)
+
     def unmatched():
-        return [q for q in selectors | expected if not prometheus("query", query=q)["result"]]
+        return [query for query in {*selectors, *expected, *panels} if not is_answered(query)]
 
     assert len(selectors) > 10
+    assert len(panels) > 10
     try:
         eventually(lambda: not unmatched(), timeout=120, interval=0.5)
     finally:

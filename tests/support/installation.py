@@ -104,7 +104,8 @@ class Installation(ExitStack):
         assert process.poll() is None, self.log(name)
 
     def _options(self, name, variables):
-        service, command = name.split()
+        # A third word tells replicas apart.
+        service, command, *_ = name.split()
         listening = {
             "WAYBILL_LISTEN": self.address(service),
             "WAYBILL_METRICS_LISTEN": self.metrics_address(name),

@@ -3,6 +3,7 @@
 import resource
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 
 import grpc
 import psutil
@@ -132,6 +133,42 @@ def test_a_text_is_kept_whole_at_its_limit_and_refused_past_it(actor, prepare, f
     assert_invalid(field, limit, call, **{field: "a" * (limit + 1)})
     saved = call(**{field: WIDE * limit})
     assert getattr(saved, "review_note" if field == "note" else field) == WIDE * limit
+
+
+def test_a_post_may_have_10_files(actor):
+    actor.PutCommunity(community={"community_id": "hikers", "channel": "inbox"})
+    files = [
+        {"media_id": upload(actor, PHOTO).media_id, "alt_text": WIDE * 1500} for _ in range(11)
+    ]
+    usual = {"community_id": "hikers", "text": WIDE * 2000, "has_posting_rights": True}
+    submit = partial(actor.SubmitPost, operation_id=new_id(), wait={"seconds": 30}, **usual)
+
+    assert_invalid("attachments", 10, submit, attachments=files)
+    post = submit(attachments=files[:10]).post
+    assert post.announcement.message_id
+
+    edit = partial(
+        actor.EditPost, operation_id=new_id(), post_id=post.post_id, expected_version=post.version
+    )
+    assert_invalid("attachments", 10, edit, attachments=files)
+    for saved, sent in ((post, files[:10]), (edit(attachments=files[1:]).post, files[1:])):
+        assert [{"media_id": f.media_id, "alt_text": f.alt_text} for f in saved.attachments] == sent
+
+
+def test_a_community_may_have_9_mirrors(actor):
+    rooms = [{"channel": "inbox", "destination": f"room-{number}"} for number in range(11)]
+
+    def put(mirrors):
+        terms = {"community_id": "hikers", "allow_text_only": True, "mirrors": mirrors}
+        actor.PutCommunity(community=rooms[0] | terms)
+
+    assert_invalid("community.mirrors", 9, put, mirrors=rooms[1:])
+    put(rooms[1:10])
+    post = actor.SubmitPost(
+        operation_id=new_id(), community_id="hikers", text="Hello", wait={"seconds": 30}
+    ).post
+    reached = [each.destination for each in post.announcements if each.message_id]
+    assert reached == [room["destination"] for room in rooms[:10]]
 
 
 def labels(count=50, length=64):

@@ -12,7 +12,7 @@ from community_svc.domain.outcomes import Delivered, Outcome, Uncertain
 from community_svc.domain.post import Announcement
 
 # Faults that have spread to so many rooms, or tenants, are taken to be the channel's own.
-_WIDESPREAD = 3
+WIDESPREAD = 3
 
 
 class Room(NamedTuple):
@@ -41,6 +41,12 @@ class Breaker(NamedTuple):
     @property
     def down(self) -> bool:
         return self.next_probe_time is not None
+
+    @property
+    def distrusts_reads(self) -> bool:
+        """A receiver may fail every read and still take posts. So after 16 probes, and 32, 64 and
+        so on, a post is tried regardless."""
+        return self.failed_probes >= 16 and self.failed_probes.bit_count() == 1
 
     def probing(self, now: datetime) -> bool:
         return bool(self.probing_until and self.probing_until > now)
@@ -112,9 +118,9 @@ def rooms_to_avoid(breakers: Breakers) -> Iterator[list[Room]]:
     lately = [room for room in faulty if breakers[room].since >= channel.since]
     tenants = list({Room(room.tenant_id) for room in lately})
     due = channel.read_passed
-    if due or len(tenants) < _WIDESPREAD:
+    if due or len(tenants) < WIDESPREAD:
         yield tenants + faulty
-    if due or len(lately) < _WIDESPREAD:
+    if due or len(lately) < WIDESPREAD:
         yield faulty
     if due:
         yield [room for room in faulty if breakers[room].down]

@@ -92,7 +92,7 @@ class Outages:
             if not breakers.is_down(known, WHOLE_CHANNEL):
                 return
             now, before = post_rows.now(conn), dict(known)
-            if answered is False:
+            if answered is False and not known[WHOLE_CHANNEL].distrusts_reads:
                 fault = known[WHOLE_CHANNEL].last_fault
                 breakers.count_fault(known, WHOLE_CHANNEL, fault, now, self.policy)
             elif answered and not self._has_waiting(conn):

@@ -1,10 +1,13 @@
 """One channel's sends in one worker. Each channel has its own threads, so none delays another."""
 
 import threading
+import time
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import structlog
+from community_svc.domain.breakers import WIDESPREAD, Room, room_of
+from community_svc.outbox.outages import Probe
 
 from community_svc.db.post_writer import wakeup_key
 from community_svc.domain.routes import Route
@@ -18,6 +21,8 @@ log = structlog.get_logger()
 
 # How long an outcome waits for those of other sends, so that they share a commit and a new claim.
 _GATHER_SECONDS = 0.02
+# A room that leaves a send unanswered for this long may be hanging.
+_STALLED_SECONDS = 1
 
 
 class SendLoop:
@@ -31,10 +36,13 @@ class SendLoop:
             self._channel.rate_per_second or 0, 4 * (self._channel.room_rate_per_second or 0)
         )
         self._idle_seconds = min(poll_seconds, max(1 / rate, 0.05)) if rate else poll_seconds
-        self._pool = ThreadPoolExecutor(self._channel.concurrency, f"send {self._channel.name}")
+        # For other rooms, while one or two that hang have taken the slots.
+        self._spare_slots = self._channel.concurrency // 4
+        threads = self._channel.concurrency + self._spare_slots
+        self._pool = ThreadPoolExecutor(threads, f"send {self._channel.name}")
         self._wake = threading.Event()
         # A send keeps its slot until its outcome is saved, however long the database is away.
-        self._unsaved: set[Future[Ended | None]] = set()
+        self._unsaved: dict[Future[Ended | None], tuple[Room | None, float]] = {}
 
         # Outcomes of a batch that could not be saved. They hold no slot, and are saved one by one.
         self._set_aside: deque[Ended] = deque()
@@ -87,14 +95,27 @@ class SendLoop:
 
     def _fill_slots(self) -> bool:
         """Whether to look again at once: communities that shared the slots may have left some."""
-        if not (slots := self._channel.concurrency - len(self._unsaved)):
+        slots, stalled = self._channel.concurrency - len(self._unsaved), self._stalled_rooms()
+        if slots > 0 or len(stalled) >= WIDESPREAD:
+            stalled.clear()
+        slots += self._spare_slots if stalled else 0
+        if slots <= 0:
             return False
-        claimed = self._sender.claim(slots)
+        claimed = self._sender.claim(slots, stalled)
         for entry in claimed:
             send = self._pool.submit(self._sender.perform, entry)
-            self._unsaved.add(send)
+            room = None if isinstance(entry, Probe) else room_of(entry.announcement)
+            self._unsaved[send] = room, time.monotonic()
             send.add_done_callback(lambda _: self._wake.set())
         return len(claimed) > 1
+
+    def _stalled_rooms(self) -> set[Room]:
+        long_ago = time.monotonic() - _STALLED_SECONDS
+        return {
+            room
+            for send, (room, started) in self._unsaved.items()
+            if room and started < long_ago and not send.done()
+        }
 
     def _record(self) -> None:
         if any(send.done() for send in self._unsaved):
@@ -111,7 +132,8 @@ class SendLoop:
                     "saving outcomes one by one", channel=self._channel.name, exc_info=error
                 )
                 self._set_aside.extend(ended)
-        self._unsaved -= done
+        for send in done:
+            del self._unsaved[send]
         # These ended before anything was sent. Raising has the fault logged.
         for send in failed:
             send.result()

@@ -1,7 +1,7 @@
 """The steps of an attempt on one channel: prepare, commit SENDING, send, record."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -59,14 +59,14 @@ class Sender:
     def _outages(self) -> Outages:
         return Outages(self.db, self.channel, self.policy)
 
-    def claim(self, slots: int) -> Sequence[Attempt | Due | Probe]:
+    def claim(self, slots: int, not_in: Collection[Room] = ()) -> Sequence[Attempt | Due | Probe]:
         """Take up to `slots` pieces of work, each of which must be passed to `perform` at once."""
         channel, adapter = self.channel, self.channel.adapter
         clock = time.monotonic()
         with self.db.transaction() as conn:
 
             def pick(count: int, avoided: Sequence[Room]) -> list[Due]:
-                return self._keep_ours(conn, claims.lock_due(conn, channel, count, avoided))
+                return self._keep_ours(conn, claims.lock_due(conn, channel, count, [*avoided, *not_in]))
 
             found = self._outages.admit(conn, pacing.allowance(conn, channel, slots), pick)
             if isinstance(found, Probe):

@@ -159,9 +159,11 @@ def test_each_room_ends_with_what_it_should_through_a_hang_a_kill_an_edit_and_a_
         assert updated.data["message_id"] == retracted.data["message_id"] == announced.message_id
 
 
-def test_a_dead_room_delays_none_on_another_channel(stack, steady, hanging):
+@pytest.mark.parametrize("channel", ["steady", "hanging"], ids=["another channel", "the same one"])
+def test_a_dead_room_holds_up_no_other(stack, steady, hanging, channel):
     dead, alive = new_id(), new_id()
-    mirrors = [{"channel": "steady", "destination": alive}]
+    mirrors = [{"channel": channel, "destination": alive}]
+    steady = steady if channel == "steady" else hanging
     club = Club(stack.tenant(), "hanging", dead, mirrors=mirrors, allow_text_only=True)
     hold = hanging.proxy.inject(
         Hold(), times=None, when=lambda request: is_send(request) and dead.encode() in request.body

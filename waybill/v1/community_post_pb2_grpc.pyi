@@ -47,7 +47,8 @@ class CommunityPostServiceStub:
     EditPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.EditPostRequest, _community_post_pb2.EditPostResponse]
     """Makes a new revision. A post that becomes visible is announced if no message can have gone out
     yet. New words reach a sent message if the community has update_messages; taking a file out
-    retracts it. With review_posts, the edit of a visible post waits as its pending_revision.
+    retracts it. With review_posts, the edit of a visible post waits as its pending_revision,
+    unless it withdraws the posting rights.
     Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
     MEDIA_NOT_FOUND, MEDIA_NOT_READY.
     """
@@ -209,7 +210,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _community_post_pb2.EditPostResponse:
         """Makes a new revision. A post that becomes visible is announced if no message can have gone out
         yet. New words reach a sent message if the community has update_messages; taking a file out
-        retracts it. With review_posts, the edit of a visible post waits as its pending_revision.
+        retracts it. With review_posts, the edit of a visible post waits as its pending_revision,
+        unless it withdraws the posting rights.
         Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
         MEDIA_NOT_FOUND, MEDIA_NOT_READY.
         """

@@ -82,6 +82,18 @@ def test_where_only_sends_fail_each_probe_is_one_post_for_all_workers(world, ans
     assert (world.send(), answers.posts) == (0, 6)
 
 
+def test_a_receiver_that_fails_every_read_does_not_stay_down_for_good(world, answers, receiver):
+    answers["*"], _ = 502, post(world, 8)
+    drain(world)
+    answers.clear()
+    answers[""] = 502
+    for _ in range(17):
+        assert not receiver.announcements()
+        world.pass_time(LONGEST_PAUSE)
+        drain(world)
+    assert (len(receiver.announcements()), channel(world).health) == (3, pb.CHANNEL_HEALTH_UP)
+
+
 def test_an_idle_channel_opens_again_by_a_read(world, answers):
     answers["*"], _ = 502, post(world, 5)
     drain(world)
@@ -107,7 +119,7 @@ def test_with_connections_refused_no_post_needs_a_person_even_after_a_night(worl
     for _ in range(50):
         drain(world)
         world.pass_time(1800)
-    assert sum(world.read(each).announcement.attempts for each in posts) == 5
+    assert sum(world.read(each).announcement.attempts for each in posts) == 5 + 2
     receiver.start()
     drain(world)
     assert {delivery(world.read(each)) for each in posts} == {"SENT"}

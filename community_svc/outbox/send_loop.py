@@ -6,12 +6,12 @@ from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import structlog
-from community_svc.domain.breakers import WIDESPREAD, Room, room_of
-from community_svc.outbox.outages import Probe
 
 from community_svc.db.post_writer import wakeup_key
+from community_svc.domain.breakers import WIDESPREAD, Room, room_of
 from community_svc.domain.routes import Route
 from community_svc.outbox.attempt_log import Ended
+from community_svc.outbox.outages import Probe
 from community_svc.outbox.sender import Sender
 from shared.db.wakeups import Wakeups
 from shared.errors import Outage, Transient

@@ -66,7 +66,9 @@ class Sender:
         with self.db.transaction() as conn:
 
             def pick(count: int, avoided: Sequence[Room]) -> list[Due]:
-                return self._keep_ours(conn, claims.lock_due(conn, channel, count, [*avoided, *not_in]))
+                return self._keep_ours(
+                    conn, claims.lock_due(conn, channel, count, [*avoided, *not_in])
+                )
 
             found = self._outages.admit(conn, pacing.allowance(conn, channel, slots), pick)
             if isinstance(found, Probe):

@@ -107,10 +107,6 @@ class BoundedConnection(psycopg.Connection[Any]):
 
 
 class Database:
-    """`always_by_index` is for a service that reads no large table whole. Postgres keeps a prepared
-    statement's plan until the next ANALYZE, and a scan that suited a tiny table slows a burst.
-    """
-
     def __init__(
         self,
         settings: ServiceSettings,
@@ -118,10 +114,8 @@ class Database:
         pool_size: int = 0,
         *,
         event_table: sa.Table | None = None,
-        always_by_index: bool = False,
     ) -> None:
         self._epochs = None if event_table is None else events.Epochs(event_table)
-        self._always_by_index = always_by_index
         self.conninfo = conninfo(settings, schema)
         self.timeout_seconds = settings.database_timeout_seconds
         pool_size = pool_size or settings.database_pool_size
@@ -151,8 +145,6 @@ class Database:
         try:
             if self._epochs:
                 self._epochs.enter(connection)
-            if self._always_by_index:
-                connection.execute("SET enable_seqscan = off")
         except BaseException:
             connection.close()
             raise

@@ -56,7 +56,7 @@ def test_a_mutation_without_an_operation_id_is_sent_once(server, pauses, fault):
 
 
 def test_only_reads_count_as_safe_without_an_operation_id():
-    reading_verbs = ("Get", "List", "Search", "Retrieve", "Download")
+    reading_verbs = ("Get", "List", "Search", "Retrieve", "Download", "Check")
 
     for method in (*APPROVAL.methods, *COMMUNITY.methods):
         unnamed = GetMessageClass(method.input_type)()

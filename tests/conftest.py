@@ -10,20 +10,29 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-SLOW_FOLDERS = ("drills", "upgrade")
+# Beside the drills and the upgrade's tests: random histories, and the corpora of real files.
+SLOW = (
+    "drills",
+    "upgrade",
+    "unit/test_fingerprints.py",
+    "unit/models",
+    "integration/test_media_samples.py",
+    "integration/test_ordinary_media.py",
+)
+TESTS = Path(__file__).parent
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects by the marks.
 def pytest_collection_modifyitems(items):
     for item in items:
-        if _folder(item) in SLOW_FOLDERS or _uses_synapse(item):
+        if any(item.path.is_relative_to(TESTS / each) for each in SLOW) or _uses_synapse(item):
             item.add_marker(pytest.mark.slow)
     # Their stack runs until the session ends, and its polling would slow whatever came after.
     items.sort(key=lambda item: _folder(item) == "integration")
 
 
 def _folder(item):
-    return item.path.relative_to(Path(__file__).parent).parts[0]
+    return item.path.relative_to(TESTS).parts[0]
 
 
 def _uses_synapse(item):

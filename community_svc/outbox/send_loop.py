@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 import structlog
 
 from community_svc.db.post_writer import wakeup_key
-from community_svc.domain.breakers import WIDESPREAD, Room, room_of
+from community_svc.domain.breakers import WIDESPREAD, Room, fault_in, room_of
 from community_svc.domain.routes import Route
 from community_svc.outbox.attempt_log import Ended
 from community_svc.outbox.outages import Probe
@@ -44,7 +44,7 @@ class SendLoop:
         # A send keeps its slot until its outcome is saved, however long the database is away.
         self._unsaved: dict[Future[Ended | None], tuple[Room | None, float]] = {}
 
-        # Outcomes of a batch that could not be saved. They hold no slot, and are saved one by one.
+        # Outcomes of a batch that could not be saved. They are saved one by one.
         self._set_aside: deque[Ended] = deque()
         self._sends_ended = threading.Event()
 
@@ -77,11 +77,11 @@ class SendLoop:
                 self._sends_ended.wait(self._idle_seconds)
 
     def _record_one_alone(self) -> None:
-        ended = self._set_aside.popleft()
+        ended = self._set_aside[0]
         try:
             self._sender.record([ended])
         except Transient:
-            self._set_aside.append(ended)
+            self._set_aside.append(self._set_aside.popleft())
             raise
         except Exception as error:
             # Its lease will lapse, and this line is what settles the UNKNOWN.
@@ -92,10 +92,13 @@ class SendLoop:
                 message_id=getattr(ended.outcome, "message_id", None),
                 exc_info=error,
             )
+        self._set_aside.popleft()
 
     def _fill_slots(self) -> bool:
         """Whether to look again at once: communities that shared the slots may have left some."""
         slots, stalled = self._channel.concurrency - len(self._unsaved), self._stalled_rooms()
+        # The breaker has not heard of these yet, and must not be outrun.
+        slots -= sum(bool(fault_in(ended.outcome)) for ended in self._set_aside.copy())
         if slots > 0 or len(stalled) >= WIDESPREAD:
             stalled.clear()
         slots += self._spare_slots if stalled else 0

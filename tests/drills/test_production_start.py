@@ -51,6 +51,7 @@ def test_simultaneous_migrations_take_turns_and_a_newer_schema_is_served(
 
         assert [(run.result().returncode, run.result().stderr) for run in runs] == [(0, "")] * 3
 
+        administrator.execute("SET waybill.format = 2")
         newer = administrator.execute(f"UPDATE {service}.alembic_version SET version_num = 'next'")
         assert newer.rowcount == 1
         site.start(f"{service} serve")

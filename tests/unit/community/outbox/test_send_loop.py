@@ -3,9 +3,12 @@
 import pytest
 
 from community_svc.outbox.send_loop import SendLoop
+from community_svc.outbox.sender import Sender
+from shared.errors import Contention
 from shared.process.background import Background
 from tests.support.approval import intercept
 from tests.support.community_world import delivery
+from tests.support.loopback_http import Response
 from tests.support.waiting import eventually
 
 
@@ -58,3 +61,21 @@ def test_an_outcome_waits_for_a_locked_post_while_others_go_on(world, start_send
         wait_until(world, world.post(), "SENT")
 
     wait_until(world, stuck, "SENT")
+
+
+def test_a_doubt_that_waits_to_be_saved_keeps_its_slot(world, receiver, start_sending, monkeypatch):
+    tries, record = [], Sender.record
+
+    def busy_at_first(sender, ended):
+        tries.append(len(receiver.requests))
+        if len(tries) <= 2:
+            raise Contention("lock timeout")
+        record(sender, ended)
+
+    monkeypatch.setattr(Sender, "record", busy_at_first)
+    receiver.script(Response(502))
+    doubted, later = world.post(), world.post()
+    start_sending()
+
+    wait_until(world, later, "SENT")
+    assert (tries[:3], delivery(world.read(doubted))) == ([1, 1, 1], "UNKNOWN")

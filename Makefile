@@ -2,9 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 STUBS ?= .
 SEED ?= 1
-WORKERS ?= logical
+# The quick tests wait for their servers often enough to keep one more worker busy.
+test: WORKERS ?= $(shell expr $$(nproc) + 1)
+test-slow: WORKERS ?= logical
 # A file's tests stay together and in order, so that its fixtures start once.
-PYTEST := $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
+PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
 
 .PHONY: install demo dev test test-slow test-all drill bench lint format protos check-protos lock
 .PHONY: check-compose check-alerts check-wheel check-versions

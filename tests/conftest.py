@@ -16,6 +16,7 @@ SLOW = (
     "upgrade",
     "unit/test_fingerprints.py",
     "unit/models",
+    "unit/approval/decoding/test_ordinary_files.py",
     "integration/test_media_samples.py",
     "integration/test_ordinary_media.py",
 )

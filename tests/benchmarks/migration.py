@@ -21,7 +21,7 @@ from tests.upgrade import release
 # Those that keep a reader or a writer waiting.
 _LOCKS = """
     SELECT DISTINCT virtualtransaction, relname FROM pg_locks JOIN pg_class ON oid = relation
-    WHERE granted AND relkind IN ('r', 'p') AND NOT relispartition
+    WHERE granted AND locktype = 'relation' AND relkind IN ('r', 'p') AND NOT relispartition
       AND mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
 """
 

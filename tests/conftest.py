@@ -29,7 +29,10 @@ def pytest_collection_modifyitems(items):
         if any(item.path.is_relative_to(TESTS / each) for each in SLOW) or _uses_synapse(item):
             item.add_marker(pytest.mark.slow)
     # Their stack runs until the session ends, and its polling would slow whatever came after.
-    items.sort(key=lambda item: _folder(item) == "integration")
+    # The outage drills go late too, apart from the chaos drill: each of the two fills both cores.
+    items.sort(
+        key=lambda item: (_folder(item) == "integration", item.path.stem == "test_channel_outages")
+    )
 
 
 def _folder(item):

@@ -59,10 +59,17 @@ format: install
 	$(BIN)/ruff format
 	$(BIN)/buf format --write
 
+# Stubs need a runtime no older than their generator, so the code comes from an old one, which sets
+# the client's floors for grpcio and protobuf. Their type information comes from today's.
+OLD_PYTHON = "$$($(BIN)/python -m waybill.devstack.programs 'python 3.11.*')/python"
+OLD_GENERATOR = --with grpcio-tools==1.65.5 --with protobuf==5.26.1
+PROTOC = -m grpc_tools.protoc --proto_path=protos protos/waybill/v1/*.proto
+
 protos: install
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=protos \
-		--python_out=$(STUBS) --grpc_python_out=$(STUBS) \
-		--pyi_out=$(STUBS) --mypy_grpc_out=quiet,only_sync:$(STUBS) protos/waybill/v1/*.proto
+	$(BIN)/uv run --quiet --no-project --isolated --python $(OLD_PYTHON) $(OLD_GENERATOR) \
+		python $(PROTOC) --python_out=$(STUBS) --grpc_python_out=$(STUBS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python $(PROTOC) \
+		--pyi_out=$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 
 # contract.binpb holds the released protos, and is never rebuilt.
 check-protos: install

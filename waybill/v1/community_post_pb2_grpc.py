@@ -5,8 +5,10 @@ import warnings
 
 from waybill.v1 import community_post_pb2 as waybill_dot_v1_dot_community__post__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.65.5'
 GRPC_VERSION = grpc.__version__
+EXPECTED_ERROR_RELEASE = '1.66.0'
+SCHEDULED_RELEASE_DATE = 'August 6, 2024'
 _version_not_supported = False
 
 try:
@@ -16,16 +18,19 @@ except ImportError:
     _version_not_supported = True
 
 if _version_not_supported:
-    raise RuntimeError(
+    warnings.warn(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in waybill/v1/community_post_pb2_grpc.py depends on'
+        + f' but the generated code in waybill/v1/community_post_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
+        + f' This warning will become an error in {EXPECTED_ERROR_RELEASE},'
+        + f' scheduled for release on {SCHEDULED_RELEASE_DATE}.',
+        RuntimeWarning
     )
 
 
-class CommunityPostServiceStub:
+class CommunityPostServiceStub(object):
     """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
     not sent, or unknown, and an unknown one is never sent again blindly.
 
@@ -173,7 +178,7 @@ class CommunityPostServiceStub:
                 _registered_method=True)
 
 
-class CommunityPostServiceServicer:
+class CommunityPostServiceServicer(object):
     """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
     not sent, or unknown, and an unknown one is never sent again blindly.
 
@@ -543,7 +548,7 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class CommunityPostService:
+class CommunityPostService(object):
     """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
     not sent, or unknown, and an unknown one is never sent again blindly.
 

@@ -4,10 +4,24 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from grpc import aio as _aio
 from waybill.v1 import community_post_pb2 as _community_post_pb2
 import abc as _abc_1
 import grpc as _grpc
+import sys
+import typing as _typing
 
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
+
+_T = _typing.TypeVar("_T")
+
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
+    ...
 
 GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
@@ -22,7 +36,10 @@ class CommunityPostServiceStub:
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
-    def __init__(self, channel: _grpc.Channel) -> None: ...
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> CommunityPostServiceAsyncStub: ...
     PutCommunity: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.PutCommunityRequest, _community_post_pb2.PutCommunityResponse]
     """Creates a community or, with expected_version, replaces it.
     Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
@@ -135,6 +152,130 @@ class CommunityPostServiceStub:
     Role: operator. Errors: JOB_NOT_FOUND.
     """
 
+@_typing.type_check_only
+class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
+    """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
+    not sent, or unknown, and an unknown one is never sent again blindly.
+
+    A member sees visible posts and their own; a moderator or operator all of the tenant's. Anything
+    else is POST_NOT_FOUND, and changing another member's post is PERMISSION_DENIED. A deleted post is
+    a tombstone, with no content.
+    common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
+    """
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    PutCommunity: _aio.UnaryUnaryMultiCallable[_community_post_pb2.PutCommunityRequest, _community_post_pb2.PutCommunityResponse]  # type: ignore[assignment]
+    """Creates a community or, with expected_version, replaces it.
+    Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
+    is given), COMMUNITY_NOT_FOUND.
+    """
+    GetCommunity: _aio.UnaryUnaryMultiCallable[_community_post_pb2.GetCommunityRequest, _community_post_pb2.GetCommunityResponse]  # type: ignore[assignment]
+    """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
+    ListCommunities: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]  # type: ignore[assignment]
+    """Role: operator."""
+    SubmitPost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.SubmitPostRequest, _community_post_pb2.SubmitPostResponse]  # type: ignore[assignment]
+    """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
+    that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
+    the author's own, or approved if the author is a viewer.
+    Role: member. Errors: COMMUNITY_NOT_FOUND; MEDIA_NOT_FOUND and MEDIA_NOT_READY, with media_id.
+    """
+    GetPost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.GetPostRequest, _community_post_pb2.GetPostResponse]  # type: ignore[assignment]
+    """Roles: member, moderator, operator. Errors: POST_NOT_FOUND."""
+    ListPosts: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListPostsRequest, _community_post_pb2.ListPostsResponse]  # type: ignore[assignment]
+    """Roles: member, moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown
+    channel.
+    """
+    EditPost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.EditPostRequest, _community_post_pb2.EditPostResponse]  # type: ignore[assignment]
+    """Makes a new revision. A post that becomes visible is announced if no message can have gone out
+    yet. New words reach a sent message if the community has update_messages; taking a file out
+    retracts it. With review_posts, the edit of a visible post waits as its pending_revision,
+    unless it withdraws the posting rights.
+    Role: member, the author. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
+    MEDIA_NOT_FOUND, MEDIA_NOT_READY.
+    """
+    ListPostRevisions: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListPostRevisionsRequest, _community_post_pb2.ListPostRevisionsResponse]  # type: ignore[assignment]
+    """Lists the revisions that edits have replaced.
+    Roles: member (own), moderator. Errors: POST_NOT_FOUND.
+    """
+    DeletePost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.DeletePostRequest, _community_post_pb2.DeletePostResponse]  # type: ignore[assignment]
+    """Leaves a tombstone, erases every stored copy of the caption and alt texts, and retracts the
+    messages. If a moderator deletes another's post, members cannot post its files again.
+    Roles: member (own), moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
+    """
+    ReportPost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ReportPostRequest, _community_post_pb2.ReportPostResponse]  # type: ignore[assignment]
+    """Reports a visible post to the moderators. A member has one open report per post: a second call
+    returns it.
+    Role: member. Errors: POST_NOT_FOUND, INVALID_TRANSITION.
+    """
+    ListReports: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListReportsRequest, _community_post_pb2.ListReportsResponse]  # type: ignore[assignment]
+    """Role: moderator. Errors: COMMUNITY_NOT_FOUND."""
+    ModeratePost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ModeratePostRequest, _community_post_pb2.ModeratePostResponse]  # type: ignore[assignment]
+    """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
+    Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
+    """
+    RetryAnnouncement: _aio.UnaryUnaryMultiCallable[_community_post_pb2.RetryAnnouncementRequest, _community_post_pb2.RetryAnnouncementResponse]  # type: ignore[assignment]
+    """Queues a FAILED announcement, or an UNKNOWN one if the risk of a duplicate is accepted. One
+    that is SENT or QUEUED is returned as it is.
+    Roles: member (own), moderator, operator. Errors: POST_NOT_FOUND, DELIVERY_UNKNOWN,
+    VERSION_CONFLICT, INVALID_TRANSITION, ANNOUNCEMENT_NOT_FOUND.
+    """
+    ResolveAnnouncement: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ResolveAnnouncementRequest, _community_post_pb2.ResolveAnnouncementResponse]  # type: ignore[assignment]
+    """Records what a person saw in the channel about an UNKNOWN announcement, or gives up an UNKNOWN
+    or FAILED one.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
+    ANNOUNCEMENT_NOT_FOUND.
+    """
+    BatchRetryAnnouncements: _aio.UnaryUnaryMultiCallable[_community_post_pb2.BatchRetryAnnouncementsRequest, _community_post_pb2.BatchRetryAnnouncementsResponse]  # type: ignore[assignment]
+    """Queues every matching announcement of a visible post. It takes only those whose last attempt
+    started before end_time, so a call that was cut short can be repeated.
+    Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
+    """
+    BatchResolveAnnouncements: _aio.UnaryUnaryMultiCallable[_community_post_pb2.BatchResolveAnnouncementsRequest, _community_post_pb2.BatchResolveAnnouncementsResponse]  # type: ignore[assignment]
+    """Records FOUND or ABANDON for every matching announcement, whatever its post's state.
+    Roles: moderator, operator. Errors: as BatchRetryAnnouncements.
+    """
+    RetryRetraction: _aio.UnaryUnaryMultiCallable[_community_post_pb2.RetryRetractionRequest, _community_post_pb2.RetryRetractionResponse]  # type: ignore[assignment]
+    """Queues a FAILED retraction again. Any other is returned as it is.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
+    """
+    ListAnnouncementAttempts: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListAnnouncementAttemptsRequest, _community_post_pb2.ListAnnouncementAttemptsResponse]  # type: ignore[assignment]
+    """Lists an announcement's attempts with their evidence.
+    Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
+    """
+    ListPostEvents: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListPostEventsRequest, _community_post_pb2.ListPostEventsResponse]  # type: ignore[assignment]
+    """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
+    Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+    """
+    ListChannels: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListChannelsRequest, _community_post_pb2.ListChannelsResponse]  # type: ignore[assignment]
+    """Lists the channels that the tenant may use, by name, with their health.
+    Role: operator.
+    """
+    PauseChannel: _aio.UnaryUnaryMultiCallable[_community_post_pb2.PauseChannelRequest, _community_post_pb2.PauseChannelResponse]  # type: ignore[assignment]
+    """Holds back the tenant's announcements and updates on a channel. Posts are still saved and stay
+    QUEUED; sends under way finish, and look-ups and retractions go on.
+    Role: operator. Errors: INVALID_ARGUMENT for an unknown channel, as in the next two.
+    """
+    ResumeChannel: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ResumeChannelRequest, _community_post_pb2.ResumeChannelResponse]  # type: ignore[assignment]
+    """Ends the tenant's pause. If the channel or one of the tenant's rooms is down, it is probed now.
+    Role: operator.
+    """
+    CheckChannel: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CheckChannelRequest, _community_post_pb2.CheckChannelResponse]  # type: ignore[assignment]
+    """Asks the chat system about credentials, membership and permissions, without posting.
+    Role: operator.
+    """
+    GetQueueStats: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceGetQueueStatsRequest, _community_post_pb2.CommunityPostServiceGetQueueStatsResponse]  # type: ignore[assignment]
+    """Reports the tenant's announcements by channel and state, and its waiting work.
+    Role: operator.
+    """
+    ListJobs: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceListJobsRequest, _community_post_pb2.CommunityPostServiceListJobsResponse]  # type: ignore[assignment]
+    """Lists the tenant's unfinished and failed jobs.
+    Role: operator.
+    """
+    RetryJob: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceRetryJobRequest, _community_post_pb2.CommunityPostServiceRetryJobResponse]  # type: ignore[assignment]
+    """Queues a job that gave up. A job that is queued or running is returned as it is.
+    Role: operator. Errors: JOB_NOT_FOUND.
+    """
+
 class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
     not sent, or unknown, and an unknown one is never sent again blindly.
@@ -149,8 +290,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def PutCommunity(
         self,
         request: _community_post_pb2.PutCommunityRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.PutCommunityResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.PutCommunityResponse, _abc.Awaitable[_community_post_pb2.PutCommunityResponse]]:
         """Creates a community or, with expected_version, replaces it.
         Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
         is given), COMMUNITY_NOT_FOUND.
@@ -160,24 +301,24 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def GetCommunity(
         self,
         request: _community_post_pb2.GetCommunityRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.GetCommunityResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.GetCommunityResponse, _abc.Awaitable[_community_post_pb2.GetCommunityResponse]]:
         """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ListCommunities(
         self,
         request: _community_post_pb2.ListCommunitiesRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListCommunitiesResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListCommunitiesResponse, _abc.Awaitable[_community_post_pb2.ListCommunitiesResponse]]:
         """Role: operator."""
 
     @_abc_1.abstractmethod
     def SubmitPost(
         self,
         request: _community_post_pb2.SubmitPostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.SubmitPostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.SubmitPostResponse, _abc.Awaitable[_community_post_pb2.SubmitPostResponse]]:
         """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
         that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
         the author's own, or approved if the author is a viewer.
@@ -188,16 +329,16 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def GetPost(
         self,
         request: _community_post_pb2.GetPostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.GetPostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.GetPostResponse, _abc.Awaitable[_community_post_pb2.GetPostResponse]]:
         """Roles: member, moderator, operator. Errors: POST_NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ListPosts(
         self,
         request: _community_post_pb2.ListPostsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListPostsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListPostsResponse, _abc.Awaitable[_community_post_pb2.ListPostsResponse]]:
         """Roles: member, moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown
         channel.
         """
@@ -206,8 +347,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def EditPost(
         self,
         request: _community_post_pb2.EditPostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.EditPostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.EditPostResponse, _abc.Awaitable[_community_post_pb2.EditPostResponse]]:
         """Makes a new revision. A post that becomes visible is announced if no message can have gone out
         yet. New words reach a sent message if the community has update_messages; taking a file out
         retracts it. With review_posts, the edit of a visible post waits as its pending_revision,
@@ -220,8 +361,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListPostRevisions(
         self,
         request: _community_post_pb2.ListPostRevisionsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListPostRevisionsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListPostRevisionsResponse, _abc.Awaitable[_community_post_pb2.ListPostRevisionsResponse]]:
         """Lists the revisions that edits have replaced.
         Roles: member (own), moderator. Errors: POST_NOT_FOUND.
         """
@@ -230,8 +371,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def DeletePost(
         self,
         request: _community_post_pb2.DeletePostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.DeletePostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.DeletePostResponse, _abc.Awaitable[_community_post_pb2.DeletePostResponse]]:
         """Leaves a tombstone, erases every stored copy of the caption and alt texts, and retracts the
         messages. If a moderator deletes another's post, members cannot post its files again.
         Roles: member (own), moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
@@ -241,8 +382,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ReportPost(
         self,
         request: _community_post_pb2.ReportPostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ReportPostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ReportPostResponse, _abc.Awaitable[_community_post_pb2.ReportPostResponse]]:
         """Reports a visible post to the moderators. A member has one open report per post: a second call
         returns it.
         Role: member. Errors: POST_NOT_FOUND, INVALID_TRANSITION.
@@ -252,16 +393,16 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListReports(
         self,
         request: _community_post_pb2.ListReportsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListReportsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListReportsResponse, _abc.Awaitable[_community_post_pb2.ListReportsResponse]]:
         """Role: moderator. Errors: COMMUNITY_NOT_FOUND."""
 
     @_abc_1.abstractmethod
     def ModeratePost(
         self,
         request: _community_post_pb2.ModeratePostRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ModeratePostResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ModeratePostResponse, _abc.Awaitable[_community_post_pb2.ModeratePostResponse]]:
         """Hides, restores or approves a post, declines its edit, or dismisses its open reports.
         Role: moderator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
@@ -270,8 +411,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetryAnnouncement(
         self,
         request: _community_post_pb2.RetryAnnouncementRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.RetryAnnouncementResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.RetryAnnouncementResponse, _abc.Awaitable[_community_post_pb2.RetryAnnouncementResponse]]:
         """Queues a FAILED announcement, or an UNKNOWN one if the risk of a duplicate is accepted. One
         that is SENT or QUEUED is returned as it is.
         Roles: member (own), moderator, operator. Errors: POST_NOT_FOUND, DELIVERY_UNKNOWN,
@@ -282,8 +423,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ResolveAnnouncement(
         self,
         request: _community_post_pb2.ResolveAnnouncementRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ResolveAnnouncementResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ResolveAnnouncementResponse, _abc.Awaitable[_community_post_pb2.ResolveAnnouncementResponse]]:
         """Records what a person saw in the channel about an UNKNOWN announcement, or gives up an UNKNOWN
         or FAILED one.
         Roles: moderator, operator. Errors: POST_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION,
@@ -294,8 +435,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def BatchRetryAnnouncements(
         self,
         request: _community_post_pb2.BatchRetryAnnouncementsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.BatchRetryAnnouncementsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.BatchRetryAnnouncementsResponse, _abc.Awaitable[_community_post_pb2.BatchRetryAnnouncementsResponse]]:
         """Queues every matching announcement of a visible post. It takes only those whose last attempt
         started before end_time, so a call that was cut short can be repeated.
         Roles: moderator, operator. Errors: COMMUNITY_NOT_FOUND; INVALID_ARGUMENT for an unknown channel.
@@ -305,8 +446,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def BatchResolveAnnouncements(
         self,
         request: _community_post_pb2.BatchResolveAnnouncementsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.BatchResolveAnnouncementsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.BatchResolveAnnouncementsResponse, _abc.Awaitable[_community_post_pb2.BatchResolveAnnouncementsResponse]]:
         """Records FOUND or ABANDON for every matching announcement, whatever its post's state.
         Roles: moderator, operator. Errors: as BatchRetryAnnouncements.
         """
@@ -315,8 +456,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetryRetraction(
         self,
         request: _community_post_pb2.RetryRetractionRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.RetryRetractionResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.RetryRetractionResponse, _abc.Awaitable[_community_post_pb2.RetryRetractionResponse]]:
         """Queues a FAILED retraction again. Any other is returned as it is.
         Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
@@ -325,8 +466,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListAnnouncementAttempts(
         self,
         request: _community_post_pb2.ListAnnouncementAttemptsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListAnnouncementAttemptsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListAnnouncementAttemptsResponse, _abc.Awaitable[_community_post_pb2.ListAnnouncementAttemptsResponse]]:
         """Lists an announcement's attempts with their evidence.
         Roles: moderator, operator. Errors: POST_NOT_FOUND, ANNOUNCEMENT_NOT_FOUND.
         """
@@ -335,8 +476,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListPostEvents(
         self,
         request: _community_post_pb2.ListPostEventsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListPostEventsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListPostEventsResponse, _abc.Awaitable[_community_post_pb2.ListPostEventsResponse]]:
         """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
         Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
         """
@@ -345,8 +486,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListChannels(
         self,
         request: _community_post_pb2.ListChannelsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ListChannelsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ListChannelsResponse, _abc.Awaitable[_community_post_pb2.ListChannelsResponse]]:
         """Lists the channels that the tenant may use, by name, with their health.
         Role: operator.
         """
@@ -355,8 +496,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def PauseChannel(
         self,
         request: _community_post_pb2.PauseChannelRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.PauseChannelResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.PauseChannelResponse, _abc.Awaitable[_community_post_pb2.PauseChannelResponse]]:
         """Holds back the tenant's announcements and updates on a channel. Posts are still saved and stay
         QUEUED; sends under way finish, and look-ups and retractions go on.
         Role: operator. Errors: INVALID_ARGUMENT for an unknown channel, as in the next two.
@@ -366,8 +507,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ResumeChannel(
         self,
         request: _community_post_pb2.ResumeChannelRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.ResumeChannelResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.ResumeChannelResponse, _abc.Awaitable[_community_post_pb2.ResumeChannelResponse]]:
         """Ends the tenant's pause. If the channel or one of the tenant's rooms is down, it is probed now.
         Role: operator.
         """
@@ -376,8 +517,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def CheckChannel(
         self,
         request: _community_post_pb2.CheckChannelRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.CheckChannelResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CheckChannelResponse, _abc.Awaitable[_community_post_pb2.CheckChannelResponse]]:
         """Asks the chat system about credentials, membership and permissions, without posting.
         Role: operator.
         """
@@ -386,8 +527,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def GetQueueStats(
         self,
         request: _community_post_pb2.CommunityPostServiceGetQueueStatsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.CommunityPostServiceGetQueueStatsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceGetQueueStatsResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceGetQueueStatsResponse]]:
         """Reports the tenant's announcements by channel and state, and its waiting work.
         Role: operator.
         """
@@ -396,8 +537,8 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListJobs(
         self,
         request: _community_post_pb2.CommunityPostServiceListJobsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.CommunityPostServiceListJobsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceListJobsResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceListJobsResponse]]:
         """Lists the tenant's unfinished and failed jobs.
         Role: operator.
         """
@@ -406,10 +547,10 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetryJob(
         self,
         request: _community_post_pb2.CommunityPostServiceRetryJobRequest,
-        context: _grpc.ServicerContext,
-    ) -> _community_post_pb2.CommunityPostServiceRetryJobResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceRetryJobResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceRetryJobResponse]]:
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
         """
 
-def add_CommunityPostServiceServicer_to_server(servicer: CommunityPostServiceServicer, server: _grpc.Server) -> None: ...
+def add_CommunityPostServiceServicer_to_server(servicer: CommunityPostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

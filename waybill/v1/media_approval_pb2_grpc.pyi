@@ -4,10 +4,24 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from grpc import aio as _aio
 from waybill.v1 import media_approval_pb2 as _media_approval_pb2
 import abc as _abc_1
 import grpc as _grpc
+import sys
+import typing as _typing
 
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
+
+_T = _typing.TypeVar("_T")
+
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
+    ...
 
 GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
@@ -21,7 +35,10 @@ class MediaApprovalServiceStub:
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
-    def __init__(self, channel: _grpc.Channel) -> None: ...
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> MediaApprovalServiceAsyncStub: ...
     CreateUpload: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.CreateUploadRequest, _media_approval_pb2.CreateUploadResponse]
     """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
     media is UPLOADING, the reply has fresh links for the parts that are still missing.
@@ -111,6 +128,106 @@ class MediaApprovalServiceStub:
     Role: operator.
     """
 
+@_typing.type_check_only
+class MediaApprovalServiceAsyncStub(MediaApprovalServiceStub):
+    """Takes photos and videos through upload, review, download and deletion. The bytes travel between
+    the client and the object store, by links.
+
+    A member sees their own media; a viewer approved media; a reviewer, librarian or tagger all of
+    the tenant's. Anything else, and deleted media, is MEDIA_NOT_FOUND.
+    common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
+    """
+
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    CreateUpload: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.CreateUploadRequest, _media_approval_pb2.CreateUploadResponse]  # type: ignore[assignment]
+    """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
+    media is UPLOADING, the reply has fresh links for the parts that are still missing.
+    Role: member. Errors: UPLOAD_LIMIT_REACHED.
+    """
+    CompleteUpload: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.CompleteUploadRequest, _media_approval_pb2.CompleteUploadResponse]  # type: ignore[assignment]
+    """Checks the parts, seals the object and queues its inspection. Safe to repeat.
+    Role: member, the uploader. Errors: MEDIA_NOT_FOUND, UPLOAD_INCOMPLETE, INVALID_TRANSITION
+    (the upload has expired).
+    """
+    GetMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.GetMediaRequest, _media_approval_pb2.GetMediaResponse]  # type: ignore[assignment]
+    """Reads a media, with no side effect.
+    Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
+    """
+    RetrieveMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.RetrieveMediaRequest, _media_approval_pb2.RetrieveMediaResponse]  # type: ignore[assignment]
+    """Reads a media with a link to its playback rendition, and starts making that rendition if there
+    is none, an earlier release made it, or it would expire before the link.
+    Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
+    """
+    ListMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ListMediaRequest, _media_approval_pb2.ListMediaResponse]  # type: ignore[assignment]
+    """Lists media: the review queue, or one's own uploads.
+    Roles: member (own), reviewer, librarian, tagger.
+    """
+    SearchMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.SearchMediaRequest, _media_approval_pb2.SearchMediaResponse]  # type: ignore[assignment]
+    """Finds approved media, best match first. A query that matches a large share of a large library
+    is ranked within the newest 5,000 media, then within the next 5,000.
+    Roles: viewer, librarian.
+    """
+    StartReview: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.StartReviewRequest, _media_approval_pb2.StartReviewResponse]  # type: ignore[assignment]
+    """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
+    calling again, which neither checks nor bumps the version.
+    Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
+    """
+    ClaimNextReview: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ClaimNextReviewRequest, _media_approval_pb2.ClaimNextReviewResponse]  # type: ignore[assignment]
+    """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
+    its operation_id unused, so it is safe to poll with.
+    Role: reviewer.
+    """
+    ReviewMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ReviewMediaRequest, _media_approval_pb2.ReviewMediaResponse]  # type: ignore[assignment]
+    """Approves or rejects, for good: a wrong approval is mended by deleting.
+    Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
+    INVALID_TRANSITION, REVIEW_CLAIMED.
+    """
+    UpdateMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.UpdateMediaRequest, _media_approval_pb2.UpdateMediaResponse]  # type: ignore[assignment]
+    """Changes the title, tags or references, and bumps the version.
+    Roles: reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT.
+    """
+    DownloadMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.DownloadMediaRequest, _media_approval_pb2.DownloadMediaResponse]  # type: ignore[assignment]
+    """Returns a link that saves approved media under its file name, and records who asked.
+    Roles: librarian; viewer for PLAYBACK. Errors: MEDIA_NOT_FOUND, NOT_DOWNLOADABLE (any other
+    live media of the tenant), MEDIA_NOT_READY (the playback was not made within `wait`).
+    """
+    DeleteMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.DeleteMediaRequest, _media_approval_pb2.DeleteMediaResponse]  # type: ignore[assignment]
+    """Hides the media at once. Its bytes and texts go after the retention period.
+    Roles: member (own), librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT.
+    """
+    ListMediaEvents: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ListMediaEventsRequest, _media_approval_pb2.ListMediaEventsResponse]  # type: ignore[assignment]
+    """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
+    Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
+    Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
+    """
+    ListHeldBackMediaEvents: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ListHeldBackMediaEventsRequest, _media_approval_pb2.ListHeldBackMediaEventsResponse]  # type: ignore[assignment]
+    """Reads every tenant's events that are committed but that an open transaction keeps out of the
+    feed. They come in no order, may come twice, and come again in the feed.
+    Role: service.
+    """
+    GetQueueStats: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceGetQueueStatsRequest, _media_approval_pb2.MediaApprovalServiceGetQueueStatsResponse]  # type: ignore[assignment]
+    """Reports the tenant's waiting work.
+    Role: operator.
+    """
+    ListJobs: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceListJobsRequest, _media_approval_pb2.MediaApprovalServiceListJobsResponse]  # type: ignore[assignment]
+    """Lists the tenant's unfinished and failed jobs.
+    Role: operator.
+    """
+    RetryJob: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceRetryJobRequest, _media_approval_pb2.MediaApprovalServiceRetryJobResponse]  # type: ignore[assignment]
+    """Queues a job that gave up. A job that is queued or running is returned as it is.
+    Role: operator. Errors: JOB_NOT_FOUND.
+    """
+    RetryInspection: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.RetryInspectionRequest, _media_approval_pb2.RetryInspectionResponse]  # type: ignore[assignment]
+    """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
+    inspection makes it READY, or FAILED once more.
+    Role: operator. Errors: MEDIA_NOT_FOUND, INVALID_TRANSITION, ORIGINAL_MISSING.
+    """
+    Reconcile: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ReconcileRequest, _media_approval_pb2.ReconcileResponse]  # type: ignore[assignment]
+    """Compares one batch of the tenant's rows, search entries and objects. It reports unless asked to
+    repair, and never removes a live media's bytes.
+    Role: operator.
+    """
+
 class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     """Takes photos and videos through upload, review, download and deletion. The bytes travel between
     the client and the object store, by links.
@@ -124,8 +241,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def CreateUpload(
         self,
         request: _media_approval_pb2.CreateUploadRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.CreateUploadResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.CreateUploadResponse, _abc.Awaitable[_media_approval_pb2.CreateUploadResponse]]:
         """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
         media is UPLOADING, the reply has fresh links for the parts that are still missing.
         Role: member. Errors: UPLOAD_LIMIT_REACHED.
@@ -135,8 +252,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def CompleteUpload(
         self,
         request: _media_approval_pb2.CompleteUploadRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.CompleteUploadResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.CompleteUploadResponse, _abc.Awaitable[_media_approval_pb2.CompleteUploadResponse]]:
         """Checks the parts, seals the object and queues its inspection. Safe to repeat.
         Role: member, the uploader. Errors: MEDIA_NOT_FOUND, UPLOAD_INCOMPLETE, INVALID_TRANSITION
         (the upload has expired).
@@ -146,8 +263,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def GetMedia(
         self,
         request: _media_approval_pb2.GetMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.GetMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.GetMediaResponse, _abc.Awaitable[_media_approval_pb2.GetMediaResponse]]:
         """Reads a media, with no side effect.
         Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
         """
@@ -156,8 +273,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetrieveMedia(
         self,
         request: _media_approval_pb2.RetrieveMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.RetrieveMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.RetrieveMediaResponse, _abc.Awaitable[_media_approval_pb2.RetrieveMediaResponse]]:
         """Reads a media with a link to its playback rendition, and starts making that rendition if there
         is none, an earlier release made it, or it would expire before the link.
         Roles: member, viewer, reviewer, librarian, tagger, service. Errors: MEDIA_NOT_FOUND.
@@ -167,8 +284,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListMedia(
         self,
         request: _media_approval_pb2.ListMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ListMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ListMediaResponse, _abc.Awaitable[_media_approval_pb2.ListMediaResponse]]:
         """Lists media: the review queue, or one's own uploads.
         Roles: member (own), reviewer, librarian, tagger.
         """
@@ -177,8 +294,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def SearchMedia(
         self,
         request: _media_approval_pb2.SearchMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.SearchMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.SearchMediaResponse, _abc.Awaitable[_media_approval_pb2.SearchMediaResponse]]:
         """Finds approved media, best match first. A query that matches a large share of a large library
         is ranked within the newest 5,000 media, then within the next 5,000.
         Roles: viewer, librarian.
@@ -188,8 +305,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def StartReview(
         self,
         request: _media_approval_pb2.StartReviewRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.StartReviewResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.StartReviewResponse, _abc.Awaitable[_media_approval_pb2.StartReviewResponse]]:
         """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
         calling again, which neither checks nor bumps the version.
         Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
@@ -199,8 +316,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ClaimNextReview(
         self,
         request: _media_approval_pb2.ClaimNextReviewRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ClaimNextReviewResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ClaimNextReviewResponse, _abc.Awaitable[_media_approval_pb2.ClaimNextReviewResponse]]:
         """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
         its operation_id unused, so it is safe to poll with.
         Role: reviewer.
@@ -210,8 +327,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ReviewMedia(
         self,
         request: _media_approval_pb2.ReviewMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ReviewMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ReviewMediaResponse, _abc.Awaitable[_media_approval_pb2.ReviewMediaResponse]]:
         """Approves or rejects, for good: a wrong approval is mended by deleting.
         Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
         INVALID_TRANSITION, REVIEW_CLAIMED.
@@ -221,8 +338,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def UpdateMedia(
         self,
         request: _media_approval_pb2.UpdateMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.UpdateMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.UpdateMediaResponse, _abc.Awaitable[_media_approval_pb2.UpdateMediaResponse]]:
         """Changes the title, tags or references, and bumps the version.
         Roles: reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT.
         """
@@ -231,8 +348,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def DownloadMedia(
         self,
         request: _media_approval_pb2.DownloadMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.DownloadMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.DownloadMediaResponse, _abc.Awaitable[_media_approval_pb2.DownloadMediaResponse]]:
         """Returns a link that saves approved media under its file name, and records who asked.
         Roles: librarian; viewer for PLAYBACK. Errors: MEDIA_NOT_FOUND, NOT_DOWNLOADABLE (any other
         live media of the tenant), MEDIA_NOT_READY (the playback was not made within `wait`).
@@ -242,8 +359,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def DeleteMedia(
         self,
         request: _media_approval_pb2.DeleteMediaRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.DeleteMediaResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.DeleteMediaResponse, _abc.Awaitable[_media_approval_pb2.DeleteMediaResponse]]:
         """Hides the media at once. Its bytes and texts go after the retention period.
         Roles: member (own), librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT.
         """
@@ -252,8 +369,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListMediaEvents(
         self,
         request: _media_approval_pb2.ListMediaEventsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ListMediaEventsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ListMediaEventsResponse, _abc.Awaitable[_media_approval_pb2.ListMediaEventsResponse]]:
         """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
         Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
         Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
@@ -263,8 +380,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListHeldBackMediaEvents(
         self,
         request: _media_approval_pb2.ListHeldBackMediaEventsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ListHeldBackMediaEventsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ListHeldBackMediaEventsResponse, _abc.Awaitable[_media_approval_pb2.ListHeldBackMediaEventsResponse]]:
         """Reads every tenant's events that are committed but that an open transaction keeps out of the
         feed. They come in no order, may come twice, and come again in the feed.
         Role: service.
@@ -274,8 +391,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def GetQueueStats(
         self,
         request: _media_approval_pb2.MediaApprovalServiceGetQueueStatsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.MediaApprovalServiceGetQueueStatsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceGetQueueStatsResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceGetQueueStatsResponse]]:
         """Reports the tenant's waiting work.
         Role: operator.
         """
@@ -284,8 +401,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def ListJobs(
         self,
         request: _media_approval_pb2.MediaApprovalServiceListJobsRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.MediaApprovalServiceListJobsResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceListJobsResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceListJobsResponse]]:
         """Lists the tenant's unfinished and failed jobs.
         Role: operator.
         """
@@ -294,8 +411,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetryJob(
         self,
         request: _media_approval_pb2.MediaApprovalServiceRetryJobRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.MediaApprovalServiceRetryJobResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceRetryJobResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceRetryJobResponse]]:
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
         """
@@ -304,8 +421,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def RetryInspection(
         self,
         request: _media_approval_pb2.RetryInspectionRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.RetryInspectionResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.RetryInspectionResponse, _abc.Awaitable[_media_approval_pb2.RetryInspectionResponse]]:
         """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
         inspection makes it READY, or FAILED once more.
         Role: operator. Errors: MEDIA_NOT_FOUND, INVALID_TRANSITION, ORIGINAL_MISSING.
@@ -315,11 +432,11 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     def Reconcile(
         self,
         request: _media_approval_pb2.ReconcileRequest,
-        context: _grpc.ServicerContext,
-    ) -> _media_approval_pb2.ReconcileResponse:
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.ReconcileResponse, _abc.Awaitable[_media_approval_pb2.ReconcileResponse]]:
         """Compares one batch of the tenant's rows, search entries and objects. It reports unless asked to
         repair, and never removes a live media's bytes.
         Role: operator.
         """
 
-def add_MediaApprovalServiceServicer_to_server(servicer: MediaApprovalServiceServicer, server: _grpc.Server) -> None: ...
+def add_MediaApprovalServiceServicer_to_server(servicer: MediaApprovalServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -58,3 +58,11 @@ def servers():
 
     with running_servers() as running:
         yield running
+
+
+@pytest.fixture
+def identity_provider():
+    from tests.support.oidc import IdentityProvider
+
+    with IdentityProvider() as provider:
+        yield provider

@@ -32,6 +32,16 @@ class ServiceSettings(BaseSettings):
     service_secret: SigningKey | None = None
     service_second_secret: SigningKey | None = None
 
+    oidc_issuer: str | None = Field(None, pattern="^https?://")
+    oidc_jwks_url: str | None = Field(None, pattern="^https?://")
+    oidc_audience: str = "waybill"
+    oidc_actor_claim: str = "sub"
+    oidc_tenant_claim: str = "tenant"
+    oidc_tenant: str | None = Field(None, max_length=128)
+    oidc_roles_claim: str = "roles"
+    oidc_groups_claim: str = "groups"
+    oidc_group_roles: str | None = None
+
     database_url: SecretStr
     database_pool_size: PositiveInt = 10
     database_timeout_seconds: Seconds = 10

@@ -1,38 +1,25 @@
 """Who is calling: an actor, a tenant and roles, all taken from the bearer token."""
 
-import math
-import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import lru_cache
-from typing import Annotated, Any
+from functools import lru_cache, partial
+from typing import Any
 
 import jwt
-import structlog
-from pydantic import BaseModel, FiniteFloat, StringConstraints, ValidationError
 
-from shared.errors import ApiError, ErrorReason, Outage, StartupError
-from shared.process.logs import fault_name
+from shared.errors import ApiError, ErrorReason, StartupError
 from shared.process.settings import ServiceSettings
+from shared.rpc.issuers import AUDIENCE, Claims, Issuer, Refusal, configured_provider
+from shared.rpc.key_sets import KeySet, keys_at
 
-log = structlog.get_logger()
-
-AUDIENCE = "waybill"
 _SERVICE_KEY_ID = "waybill-service"
-_JWKS_TIMEOUT_SECONDS = 3
-_JWKS_FRESH_SECONDS = 60
-# How long known keys outlast an outage of the key server.
-_JWKS_USABLE_SECONDS = 3600
-# Anyone can name an unknown key, and must not be able to flood the key server that way.
-_JWKS_PAUSE_SECONDS = 2
 _REMEMBERED_TOKENS = 1024
 # How far the clock that minted a token may run ahead of ours.
 _CLOCK_SKEW_SECONDS = 60
 # No public key verifies these, whichever key the token names.
-_NEVER_IN_A_KEY_SET = ("none", "HS384", "HS512")
+_NEVER_IN_A_KEY_SET = ("none", "HS256", "HS384", "HS512")
 
 # Any of them may have signed the token.
 _Keys = tuple[str | jwt.PyJWK, ...]
@@ -76,75 +63,26 @@ def permission_denied(roles: Iterable[Role]) -> ApiError:
     )
 
 
-class _Claims(BaseModel):
-    sub: Annotated[str, StringConstraints(min_length=1, max_length=255, pattern=r"^[^\x00]*$")]
-    tenant: Annotated[str, StringConstraints(min_length=1, max_length=128, pattern=r"^[^\x00]*$")]
-    roles: list[str]
-    exp: FiniteFloat
-    nbf: FiniteFloat = 0
-
-
-class KeySet:
-    """The public keys at a JWKS URL.
-
-    PyJWKClient's own cache fetches under a lock that every caller takes, and forgets its keys when
-    they are due: a key server that hangs would stop all calls.
-    """
-
-    def __init__(self, url: str, clock: Callable[[], float] = time.monotonic) -> None:
-        self._client = jwt.PyJWKClient(url, cache_jwk_set=False, timeout=_JWKS_TIMEOUT_SECONDS)
-        self._clock = clock
-        self._fetching = threading.Lock()
-        self._keys: dict[str | None, jwt.PyJWK] = {}
-        self._fetched = self._tried = -math.inf
-
-    def get(self, key_id: str) -> jwt.PyJWK:
-        known = self._usable(key_id)
-        due = not known or self._clock() - self._fetched > _JWKS_FRESH_SECONDS
-        # Whoever has a usable key does not wait for another's fetch.
-        if due and self._fetching.acquire(blocking=not known):
-            try:
-                if self._clock() - self._tried > _JWKS_PAUSE_SECONDS:
-                    self._fetch()
-                known = self._usable(key_id)
-                if not known and self._fetched < self._tried:
-                    raise Outage("key server")
-            finally:
-                self._fetching.release()
-        if not known:
-            raise jwt.InvalidKeyError
-        return known
-
-    def _usable(self, key_id: str) -> jwt.PyJWK | None:
-        expired = self._clock() - self._fetched > _JWKS_USABLE_SECONDS
-        return None if expired else self._keys.get(key_id)
-
-    def _fetch(self) -> None:
-        try:
-            keys = self._client.get_signing_keys()
-        except (jwt.PyJWTError, OSError, ValueError) as error:
-            log.warning("cannot read the key set", error=fault_name(error))
-            self._tried = self._clock()
-        else:
-            # A published secret is none: whoever reads the set could sign with it.
-            self._keys = {key.key_id: key for key in keys if key.key_type != "oct"}
-            self._fetched = self._tried = self._clock()
-
-
 class Authenticator:
     def __init__(self, settings: ServiceSettings) -> None:
-        if not settings.jwt_secret and not settings.jwks_url:
-            raise StartupError("Set WAYBILL_JWT_SECRET or WAYBILL_JWKS_URL to verify tokens with")
-        self._jwt_secrets = _secrets(settings, "jwt")
-        self._service_secrets = _secrets(settings, "service")
-        for name, secret in self._service_secrets.items():
-            for other, others_secret in self._jwt_secrets.items():
+        if not settings.jwt_secret and not settings.jwks_url and not settings.oidc_issuer:
+            raise StartupError(
+                "Set WAYBILL_JWT_SECRET, WAYBILL_JWKS_URL or WAYBILL_OIDC_ISSUER "
+                "to verify tokens with"
+            )
+        jwt_secrets, service_secrets = _secrets(settings, "jwt"), _secrets(settings, "service")
+        for name, secret in service_secrets.items():
+            for other, others_secret in jwt_secrets.items():
                 if secret == others_secret:
                     raise StartupError(f"{name}: must differ from {other}")
-        self._settings = settings
-        self._jwks = KeySet(settings.jwks_url) if settings.jwks_url else None
+        self._jwt_secrets = tuple(jwt_secrets.values())
+        self._service_secrets = tuple(service_secrets.values())
+        self._service, self._backend = Issuer(None), Issuer(settings.jwt_issuer)
+        self._jwks = KeySet(partial(keys_at, settings.jwks_url)) if settings.jwks_url else None
+        self._provider = configured_provider(settings, _ROLES_OF_PEOPLE)
         # A token serves many calls. It is verified once for each key, and its times on each call.
         self._decode = lru_cache(_REMEMBERED_TOKENS)(_decode)
+        self._read_issuer = lru_cache(_REMEMBERED_TOKENS)(_read_issuer)
         self._read_header = lru_cache(_read_header)
 
     def authenticate(self, authorization: str) -> Caller:
@@ -153,22 +91,20 @@ class Authenticator:
             raise _unauthenticated("Send the header 'authorization: Bearer <JWT>'.")
         try:
             return self._verify(token.strip())
-        except (jwt.PyJWTError, ValidationError) as error:
+        except jwt.PyJWTError as error:
             raise _unauthenticated(_failed_check(error)) from None
 
     def _verify(self, token: str) -> Caller:
         header = self._read_header(token.partition(".")[0])
         # The key decides the role: whoever holds a backend's key cannot become the service.
         if header.get("kid") == _SERVICE_KEY_ID and self._service_secrets:
-            secrets = tuple(self._service_secrets.values())
-            claims = self._live_claims(token, secrets, "HS256", issuer=None)
+            claims = self._live_claims(token, self._service_secrets, "HS256", self._service)
             return Caller(claims.tenant, claims.sub, frozenset({Role.SERVICE}))
-        keys, algorithm = self._keys_for(header)
-        claims = self._live_claims(token, keys, algorithm, self._settings.jwt_issuer)
+        claims = self._live_claims(token, *self._signer(token, header))
         roles = frozenset(role for role in _ROLES_OF_PEOPLE if role in claims.roles)
         return Caller(claims.tenant, claims.sub, roles)
 
-    def _live_claims(self, token: str, keys: _Keys, algorithm: str, issuer: str | None) -> _Claims:
+    def _live_claims(self, token: str, keys: _Keys, algorithm: str, issuer: Issuer) -> Claims:
         claims = self._decode(token, keys, algorithm, issuer)
         now = time.time()
         if claims.exp <= now:
@@ -177,14 +113,21 @@ class Authenticator:
             raise jwt.ImmatureSignatureError
         return claims
 
-    def _keys_for(self, header: dict[str, Any]) -> tuple[_Keys, str]:
-        if header.get("alg") == "HS256":
-            if self._jwt_secrets:
-                return tuple(self._jwt_secrets.values()), "HS256"
-        elif self._jwks and header.get("alg") not in _NEVER_IN_A_KEY_SET:
-            key = self._jwks.get(header.get("kid", ""))
-            return (key,), key.algorithm_name
-        raise jwt.InvalidAlgorithmError
+    def _signer(self, token: str, header: dict[str, Any]) -> tuple[_Keys, str, Issuer]:
+        """The keys to try, and whose they are. A token is read by the rules of its key's owner."""
+        if header.get("alg") == "HS256" and self._jwt_secrets:
+            return self._jwt_secrets, "HS256", self._backend
+        if header.get("alg") in _NEVER_IN_A_KEY_SET:
+            raise jwt.InvalidAlgorithmError
+        issuer: Issuer
+        if self._provider and self._read_issuer(token) == self._provider.name:
+            key_set, issuer = self._provider.keys, self._provider
+        elif self._jwks:
+            key_set, issuer = self._jwks, self._backend
+        else:
+            raise jwt.InvalidIssuerError if self._provider else jwt.InvalidAlgorithmError
+        key = key_set.get(header.get("kid", ""))
+        return (key,), key.algorithm_name, issuer
 
 
 def mint_service_token(secret: str, actor_id: str, tenant_id: str) -> str:
@@ -208,19 +151,32 @@ def _read_header(segment: str) -> dict[str, Any]:
     return jwt.get_unverified_header(f"{segment}..")
 
 
-def _decode(token: str, keys: _Keys, algorithm: str, issuer: str | None) -> _Claims:
+def _read_issuer(token: str) -> object:
+    return jwt.decode(token, options={"verify_signature": False}).get("iss")
+
+
+def _decode(token: str, keys: _Keys, algorithm: str, issuer: Issuer) -> Claims:
     # PyJWT has one leeway for all times, and expiry gets none. `iat` limits nothing (RFC 7519).
     options: jwt.types.Options = {"verify_exp": False, "verify_nbf": False, "verify_iat": False}
     for key in keys:
-        with suppress(jwt.InvalidSignatureError):
-            payload = jwt.decode(token, key, [algorithm], options, audience=AUDIENCE, issuer=issuer)
-            return _Claims.model_validate(payload)
+        try:
+            payload = jwt.decode(
+                token, key, [algorithm], options, audience=issuer.audiences, issuer=issuer.name
+            )
+        except jwt.InvalidSignatureError:
+            continue
+        except jwt.InvalidAudienceError:
+            wanted = " or ".join(f'"{audience}"' for audience in issuer.audiences)
+            raise Refusal(f"The token is for another audience. Its aud must be {wanted}.") from None
+        return issuer.read(payload)
     raise jwt.InvalidSignatureError
 
 
-def _failed_check(error: jwt.PyJWTError | ValidationError) -> str:
+def _failed_check(error: jwt.PyJWTError) -> str:
     """In our own words, since the libraries' can quote the token."""
     match error:
+        case Refusal():
+            return str(error)
         case jwt.ExpiredSignatureError():
             return "The token has expired. Mint a new one."
         case jwt.ImmatureSignatureError():
@@ -231,20 +187,17 @@ def _failed_check(error: jwt.PyJWTError | ValidationError) -> str:
             return "The token names an unknown key. Its kid must be in the key set."
         case jwt.InvalidAlgorithmError():
             return "The token's algorithm is not that of a configured key."
-        case jwt.InvalidAudienceError():
-            return f'The token is for another audience. Its aud must be "{AUDIENCE}".'
         case jwt.InvalidIssuerError():
-            return "The token is from another issuer. Its iss must be WAYBILL_JWT_ISSUER."
+            return (
+                "The token is from another issuer. Its iss must be exactly WAYBILL_JWT_ISSUER, "
+                "or for an identity provider's token WAYBILL_OIDC_ISSUER."
+            )
         case jwt.MissingRequiredClaimError(claim=claim):
             return f"The token's claim {claim} is missing."
         case jwt.exceptions.InvalidSubjectError():
             return "The token's claim sub is malformed: it must be a string."
         case jwt.exceptions.InvalidJTIError():
             return "The token's claim jti is malformed: it must be a string."
-        case ValidationError():
-            problem = error.errors()[0]
-            fault = "missing" if problem["type"] == "missing" else f"malformed: {problem['msg']}"
-            return f"The token's claim {problem['loc'][0]} is {fault}."
         case _:
             return "The token is not a well-formed JWT."
 

@@ -13,7 +13,8 @@ from pydantic import SecretStr
 
 from shared.errors import ApiError, Outage, StartupError
 from shared.process.settings import ServiceSettings
-from shared.rpc.identity import Authenticator, Caller, KeySet, Role, mint_service_token
+from shared.rpc.identity import Authenticator, Caller, Role, mint_service_token
+from shared.rpc.key_sets import KeySet, keys_at
 from tests.support.keys import KeyServer, SigningKey, claims
 from tests.support.loopback_http import Response
 from tests.support.waiting import eventually
@@ -35,7 +36,7 @@ def clock():
 
 @pytest.fixture
 def keys(server, clock):
-    return KeySet(server.url, lambda: clock.now)
+    return KeySet(lambda: keys_at(server.url), lambda: clock.now)
 
 
 def authenticator(secret=SECRET, **others):
@@ -114,7 +115,7 @@ def test_a_secret_that_is_published_in_the_key_set_signs_nothing(server):
 
     assert_refused(token, jwks_url=server.url)
     with pytest.raises(jwt.InvalidKeyError):
-        KeySet(server.url).get("shared")
+        KeySet(lambda: keys_at(server.url)).get("shared")
 
 
 def test_only_the_services_own_key_gives_the_service_role_and_it_gives_no_other():

@@ -67,8 +67,8 @@ class Authenticator:
     def __init__(self, settings: ServiceSettings) -> None:
         if not settings.jwt_secret and not settings.jwks_url and not settings.oidc_issuer:
             raise StartupError(
-                "Set WAYBILL_JWT_SECRET, WAYBILL_JWKS_URL or WAYBILL_OIDC_ISSUER "
-                "to verify tokens with"
+                "Set WAYBILL_JWT_SECRET or WAYBILL_JWKS_URL to verify tokens with, "
+                "or WAYBILL_OIDC_ISSUER for an identity provider"
             )
         jwt_secrets, service_secrets = _secrets(settings, "jwt"), _secrets(settings, "service")
         for name, secret in service_secrets.items():

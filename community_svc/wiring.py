@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from community_svc.api.announcements import AnnouncementRpcs
+from community_svc.api.callers import CallerRpcs
 from community_svc.api.channels import ChannelRpcs
 from community_svc.api.communities import CommunityRpcs
 from community_svc.api.moderation import ModerationRpcs
@@ -98,6 +99,7 @@ class Service:
         return guard(
             SERVICE,
             settings,
+            CallerRpcs(),
             CommunityRpcs(settings, self.communities),
             PostRpcs(settings, self.submits, posts, edits, replies),
             ModerationRpcs(settings, self.moderation, replies),

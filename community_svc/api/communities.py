@@ -1,4 +1,4 @@
-"""An operator's RPCs on communities."""
+"""The RPCs on communities."""
 
 import re
 from dataclasses import dataclass
@@ -74,5 +74,17 @@ class CommunityRpcs:
         page = self.communities.list(caller, wanted)
         return pb.ListCommunitiesResponse(
             communities=[messages.community(row) for row in page.items],
+            next_page_token=page.next_token,
+        )
+
+    @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
+    def BrowseCommunities(
+        self, request: pb.BrowseCommunitiesRequest, caller: Caller
+    ) -> pb.BrowseCommunitiesResponse:
+        with Fields(request, self.settings) as fields:
+            wanted = fields.page(caller)
+        page = self.communities.list(caller, wanted)
+        return pb.BrowseCommunitiesResponse(
+            communities=[messages.community_for_members(row) for row in page.items],
             next_page_token=page.next_token,
         )

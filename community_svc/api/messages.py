@@ -32,6 +32,11 @@ def community(row: Row) -> pb.Community:
     return pb.Community(**as_fields(row, *names), mirrors=mirrors)
 
 
+def community_for_members(row: Row) -> pb.Community:
+    terms = ("require_approval", "allow_text_only", "review_posts")
+    return pb.Community(**as_fields(row, "community_id", *terms))
+
+
 def revision(row: Row) -> pb.PostRevision:
     fields = as_fields(row, "revision", "text", "attachments", "has_posting_rights", "replace_time")
     return pb.PostRevision(**fields, **next(iter(row.attachments), {}))

@@ -37,6 +37,10 @@ MAY_CALL = {
         RetryInspection BatchResolveAnnouncements ListChannels PauseChannel ResumeChannel
         CheckChannel""",
 }
+for role in ROLES:
+    MAY_CALL[role] += " GetCaller"
+for role in ("member", "moderator", "operator"):
+    MAY_CALL[role] += " BrowseCommunities"
 
 # No token of a backend gets in here, so there is no tenant to keep apart.
 FOR_THE_SERVICE_ALONE = {"ListHeldBackMediaEvents"}

@@ -375,6 +375,20 @@ class Post(_message.Message):
     pending_revision: PostRevision
     def __init__(self, post_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., community_id: _Optional[str] = ..., author_id: _Optional[str] = ..., text: _Optional[str] = ..., alt_text: _Optional[str] = ..., media_id: _Optional[str] = ..., has_posting_rights: _Optional[bool] = ..., content_state: _Optional[_Union[ContentState, str]] = ..., block_reason: _Optional[_Union[BlockReason, str]] = ..., version: _Optional[int] = ..., announcement: _Optional[_Union[Announcement, _Mapping]] = ..., receipt: _Optional[_Union[Receipt, _Mapping]] = ..., attachment: _Optional[_Union[Attachment, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., revision: _Optional[int] = ..., attachments: _Optional[_Iterable[_Union[Attachment, _Mapping]]] = ..., announcements: _Optional[_Iterable[_Union[Announcement, _Mapping]]] = ..., pending_revision: _Optional[_Union[PostRevision, _Mapping]] = ...) -> None: ...
 
+class GetCallerRequest(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetCallerResponse(_message.Message):
+    __slots__ = ("tenant_id", "actor_id", "roles")
+    TENANT_ID_FIELD_NUMBER: _ClassVar[int]
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    ROLES_FIELD_NUMBER: _ClassVar[int]
+    tenant_id: str
+    actor_id: str
+    roles: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, tenant_id: _Optional[str] = ..., actor_id: _Optional[str] = ..., roles: _Optional[_Iterable[str]] = ...) -> None: ...
+
 class PutCommunityRequest(_message.Message):
     __slots__ = ("community", "expected_version", "operation_id")
     COMMUNITY_FIELD_NUMBER: _ClassVar[int]
@@ -414,6 +428,22 @@ class ListCommunitiesRequest(_message.Message):
     def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
 class ListCommunitiesResponse(_message.Message):
+    __slots__ = ("communities", "next_page_token")
+    COMMUNITIES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    communities: _containers.RepeatedCompositeFieldContainer[Community]
+    next_page_token: str
+    def __init__(self, communities: _Optional[_Iterable[_Union[Community, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class BrowseCommunitiesRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class BrowseCommunitiesResponse(_message.Message):
     __slots__ = ("communities", "next_page_token")
     COMMUNITIES_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]

@@ -46,6 +46,11 @@ class CommunityPostServiceStub(object):
         Args:
             channel: A grpc.Channel.
         """
+        self.GetCaller = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/GetCaller',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
         self.PutCommunity = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/PutCommunity',
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.PutCommunityRequest.SerializeToString,
@@ -60,6 +65,11 @@ class CommunityPostServiceStub(object):
                 '/waybill.v1.CommunityPostService/ListCommunities',
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesResponse.FromString,
+                _registered_method=True)
+        self.BrowseCommunities = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/BrowseCommunities',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.FromString,
                 _registered_method=True)
         self.SubmitPost = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/SubmitPost',
@@ -188,6 +198,14 @@ class CommunityPostServiceServicer(object):
     common.proto explains operation_id, expected_version, wait and paging; errors.proto the errors.
     """
 
+    def GetCaller(self, request, context):
+        """Says whom the token names, so that a front end can offer only what they may do.
+        Roles: any.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PutCommunity(self, request, context):
         """Creates a community or, with expected_version, replaces it.
         Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
@@ -206,6 +224,15 @@ class CommunityPostServiceServicer(object):
 
     def ListCommunities(self, request, context):
         """Role: operator.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def BrowseCommunities(self, request, context):
+        """Lists the communities with only their ids and the terms for a post: require_approval,
+        allow_text_only and review_posts.
+        Roles: member, moderator, operator.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -410,6 +437,11 @@ class CommunityPostServiceServicer(object):
 
 def add_CommunityPostServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.GetCallerRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.GetCallerResponse.SerializeToString,
+            ),
             'PutCommunity': grpc.unary_unary_rpc_method_handler(
                     servicer.PutCommunity,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.PutCommunityRequest.FromString,
@@ -424,6 +456,11 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     servicer.ListCommunities,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesResponse.SerializeToString,
+            ),
+            'BrowseCommunities': grpc.unary_unary_rpc_method_handler(
+                    servicer.BrowseCommunities,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.SerializeToString,
             ),
             'SubmitPost': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitPost,
@@ -559,6 +596,33 @@ class CommunityPostService(object):
     """
 
     @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/GetCaller',
+            waybill_dot_v1_dot_community__post__pb2.GetCallerRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.GetCallerResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def PutCommunity(request,
             target,
             options=(),
@@ -629,6 +693,33 @@ class CommunityPostService(object):
             '/waybill.v1.CommunityPostService/ListCommunities',
             waybill_dot_v1_dot_community__post__pb2.ListCommunitiesRequest.SerializeToString,
             waybill_dot_v1_dot_community__post__pb2.ListCommunitiesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def BrowseCommunities(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/BrowseCommunities',
+            waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -40,6 +40,10 @@ class CommunityPostServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> CommunityPostServiceAsyncStub: ...
+    GetCaller: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.GetCallerRequest, _community_post_pb2.GetCallerResponse]
+    """Says whom the token names, so that a front end can offer only what they may do.
+    Roles: any.
+    """
     PutCommunity: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.PutCommunityRequest, _community_post_pb2.PutCommunityResponse]
     """Creates a community or, with expected_version, replaces it.
     Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
@@ -49,6 +53,11 @@ class CommunityPostServiceStub:
     """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
     ListCommunities: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]
     """Role: operator."""
+    BrowseCommunities: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.BrowseCommunitiesRequest, _community_post_pb2.BrowseCommunitiesResponse]
+    """Lists the communities with only their ids and the terms for a post: require_approval,
+    allow_text_only and review_posts.
+    Roles: member, moderator, operator.
+    """
     SubmitPost: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.SubmitPostRequest, _community_post_pb2.SubmitPostResponse]
     """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
     that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
@@ -164,6 +173,10 @@ class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
+    GetCaller: _aio.UnaryUnaryMultiCallable[_community_post_pb2.GetCallerRequest, _community_post_pb2.GetCallerResponse]  # type: ignore[assignment]
+    """Says whom the token names, so that a front end can offer only what they may do.
+    Roles: any.
+    """
     PutCommunity: _aio.UnaryUnaryMultiCallable[_community_post_pb2.PutCommunityRequest, _community_post_pb2.PutCommunityResponse]  # type: ignore[assignment]
     """Creates a community or, with expected_version, replaces it.
     Role: operator. Errors: VERSION_CONFLICT (also when it exists with other values and no version
@@ -173,6 +186,11 @@ class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
     """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
     ListCommunities: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]  # type: ignore[assignment]
     """Role: operator."""
+    BrowseCommunities: _aio.UnaryUnaryMultiCallable[_community_post_pb2.BrowseCommunitiesRequest, _community_post_pb2.BrowseCommunitiesResponse]  # type: ignore[assignment]
+    """Lists the communities with only their ids and the terms for a post: require_approval,
+    allow_text_only and review_posts.
+    Roles: member, moderator, operator.
+    """
     SubmitPost: _aio.UnaryUnaryMultiCallable[_community_post_pb2.SubmitPostRequest, _community_post_pb2.SubmitPostResponse]  # type: ignore[assignment]
     """Saves a post and queues its announcements in one commit. Without posting rights, or with a file
     that lacks alt text, the post is saved as BLOCKED. Each media must have passed inspection and be
@@ -287,6 +305,16 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     """
 
     @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _community_post_pb2.GetCallerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.GetCallerResponse, _abc.Awaitable[_community_post_pb2.GetCallerResponse]]:
+        """Says whom the token names, so that a front end can offer only what they may do.
+        Roles: any.
+        """
+
+    @_abc_1.abstractmethod
     def PutCommunity(
         self,
         request: _community_post_pb2.PutCommunityRequest,
@@ -312,6 +340,17 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_post_pb2.ListCommunitiesResponse, _abc.Awaitable[_community_post_pb2.ListCommunitiesResponse]]:
         """Role: operator."""
+
+    @_abc_1.abstractmethod
+    def BrowseCommunities(
+        self,
+        request: _community_post_pb2.BrowseCommunitiesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.BrowseCommunitiesResponse, _abc.Awaitable[_community_post_pb2.BrowseCommunitiesResponse]]:
+        """Lists the communities with only their ids and the terms for a post: require_approval,
+        allow_text_only and review_posts.
+        Roles: member, moderator, operator.
+        """
 
     @_abc_1.abstractmethod
     def SubmitPost(

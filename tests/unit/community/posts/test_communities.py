@@ -4,6 +4,7 @@ from shared.jobs.queue import Job
 from tests.support.calls import refused
 from tests.support.community_world import content, delivery
 from tests.support.loopback_http import Response
+from waybill.v1 import community_post_pb2 as pb
 
 
 def apply_terms(world, community_id):
@@ -30,6 +31,22 @@ def test_communities_are_listed_newest_first(world):
     rest = world.operator.ListCommunities(page_token=first.next_page_token)
     listed = [c.community_id for c in (*first.communities, *rest.communities)]
     assert listed == ["rowers", "bakers", "hikers"]
+
+
+def test_a_member_browses_the_terms_of_a_community_and_not_its_rooms(world):
+    mirrors = [{"channel": world.channel, "destination": "staff"}]
+    world.community("bakers", require_approval=True, review_posts=True, mirrors=mirrors)
+
+    [bakers] = world.member.BrowseCommunities(page_size=1).communities
+
+    assert bakers == pb.Community(community_id="bakers", require_approval=True, review_posts=True)
+
+
+def test_callers_learn_who_they_are(world):
+    me = world.tenant.actor("viewer", "member", "astronaut", name="member-7").GetCaller()
+
+    assert (me.tenant_id, me.actor_id) == (world.tenant.id, "member-7")
+    assert me.roles == ["member", "viewer"]
 
 
 def test_a_tenant_can_name_only_the_channels_it_may_use(make_world):

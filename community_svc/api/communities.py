@@ -78,13 +78,13 @@ class CommunityRpcs:
         )
 
     @allow(Role.MEMBER, Role.MODERATOR, Role.OPERATOR)
-    def BrowseCommunities(
-        self, request: pb.BrowseCommunitiesRequest, caller: Caller
-    ) -> pb.BrowseCommunitiesResponse:
+    def ListCommunityTerms(
+        self, request: pb.ListCommunityTermsRequest, caller: Caller
+    ) -> pb.ListCommunityTermsResponse:
         with Fields(request, self.settings) as fields:
             wanted = fields.page(caller)
         page = self.communities.list(caller, wanted)
-        return pb.BrowseCommunitiesResponse(
+        return pb.ListCommunityTermsResponse(
             communities=[messages.community_for_members(row) for row in page.items],
             next_page_token=page.next_token,
         )

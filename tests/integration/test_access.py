@@ -40,7 +40,7 @@ MAY_CALL = {
 for role in ROLES:
     MAY_CALL[role] += " GetCaller"
 for role in ("member", "moderator", "operator"):
-    MAY_CALL[role] += " BrowseCommunities"
+    MAY_CALL[role] += " ListCommunityTerms"
 
 # No token of a backend gets in here, so there is no tenant to keep apart.
 FOR_THE_SERVICE_ALONE = {"ListHeldBackMediaEvents"}

@@ -435,7 +435,7 @@ class ListCommunitiesResponse(_message.Message):
     next_page_token: str
     def __init__(self, communities: _Optional[_Iterable[_Union[Community, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
-class BrowseCommunitiesRequest(_message.Message):
+class ListCommunityTermsRequest(_message.Message):
     __slots__ = ("page_size", "page_token")
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
@@ -443,7 +443,7 @@ class BrowseCommunitiesRequest(_message.Message):
     page_token: str
     def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
 
-class BrowseCommunitiesResponse(_message.Message):
+class ListCommunityTermsResponse(_message.Message):
     __slots__ = ("communities", "next_page_token")
     COMMUNITIES_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]

@@ -66,10 +66,10 @@ class CommunityPostServiceStub(object):
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesResponse.FromString,
                 _registered_method=True)
-        self.BrowseCommunities = channel.unary_unary(
-                '/waybill.v1.CommunityPostService/BrowseCommunities',
-                request_serializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.SerializeToString,
-                response_deserializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.FromString,
+        self.ListCommunityTerms = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/ListCommunityTerms',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsResponse.FromString,
                 _registered_method=True)
         self.SubmitPost = channel.unary_unary(
                 '/waybill.v1.CommunityPostService/SubmitPost',
@@ -229,7 +229,7 @@ class CommunityPostServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
-    def BrowseCommunities(self, request, context):
+    def ListCommunityTerms(self, request, context):
         """Lists the communities with only their ids and the terms for a post: require_approval,
         allow_text_only and review_posts.
         Roles: member, moderator, operator.
@@ -457,10 +457,10 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunitiesResponse.SerializeToString,
             ),
-            'BrowseCommunities': grpc.unary_unary_rpc_method_handler(
-                    servicer.BrowseCommunities,
-                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.FromString,
-                    response_serializer=waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.SerializeToString,
+            'ListCommunityTerms': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCommunityTerms,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsResponse.SerializeToString,
             ),
             'SubmitPost': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitPost,
@@ -704,7 +704,7 @@ class CommunityPostService(object):
             _registered_method=True)
 
     @staticmethod
-    def BrowseCommunities(request,
+    def ListCommunityTerms(request,
             target,
             options=(),
             channel_credentials=None,
@@ -717,9 +717,9 @@ class CommunityPostService(object):
         return grpc.experimental.unary_unary(
             request,
             target,
-            '/waybill.v1.CommunityPostService/BrowseCommunities',
-            waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesRequest.SerializeToString,
-            waybill_dot_v1_dot_community__post__pb2.BrowseCommunitiesResponse.FromString,
+            '/waybill.v1.CommunityPostService/ListCommunityTerms',
+            waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.ListCommunityTermsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,7 +53,7 @@ class CommunityPostServiceStub:
     """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
     ListCommunities: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]
     """Role: operator."""
-    BrowseCommunities: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.BrowseCommunitiesRequest, _community_post_pb2.BrowseCommunitiesResponse]
+    ListCommunityTerms: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunityTermsRequest, _community_post_pb2.ListCommunityTermsResponse]
     """Lists the communities with only their ids and the terms for a post: require_approval,
     allow_text_only and review_posts.
     Roles: member, moderator, operator.
@@ -186,7 +186,7 @@ class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
     """Role: operator. Errors: COMMUNITY_NOT_FOUND."""
     ListCommunities: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunitiesRequest, _community_post_pb2.ListCommunitiesResponse]  # type: ignore[assignment]
     """Role: operator."""
-    BrowseCommunities: _aio.UnaryUnaryMultiCallable[_community_post_pb2.BrowseCommunitiesRequest, _community_post_pb2.BrowseCommunitiesResponse]  # type: ignore[assignment]
+    ListCommunityTerms: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListCommunityTermsRequest, _community_post_pb2.ListCommunityTermsResponse]  # type: ignore[assignment]
     """Lists the communities with only their ids and the terms for a post: require_approval,
     allow_text_only and review_posts.
     Roles: member, moderator, operator.
@@ -342,11 +342,11 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         """Role: operator."""
 
     @_abc_1.abstractmethod
-    def BrowseCommunities(
+    def ListCommunityTerms(
         self,
-        request: _community_post_pb2.BrowseCommunitiesRequest,
+        request: _community_post_pb2.ListCommunityTermsRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_community_post_pb2.BrowseCommunitiesResponse, _abc.Awaitable[_community_post_pb2.BrowseCommunitiesResponse]]:
+    ) -> _typing.Union[_community_post_pb2.ListCommunityTermsResponse, _abc.Awaitable[_community_post_pb2.ListCommunityTermsResponse]]:
         """Lists the communities with only their ids and the terms for a post: require_approval,
         allow_text_only and review_posts.
         Roles: member, moderator, operator.

@@ -54,7 +54,7 @@ _json = st.recursive(_numbers | texts | st.just("\ud800"), st.lists, max_leaves=
 # By RPC, the shapes that its tokens have.
 _FEED = _counts | st.tuples(_counts, _counts, _uuids, _counts)
 _POSITIONS = {
-    "BrowseCommunities": st.tuples(_times, texts),
+    "ListCommunityTerms": st.tuples(_times, texts),
     "ListCommunities": st.tuples(_times, texts),
     "ListHeldBackMediaEvents": st.tuples(_FEED, st.lists(_counts, max_size=3)),
     "ListMediaEvents": _FEED,

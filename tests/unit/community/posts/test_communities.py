@@ -37,7 +37,7 @@ def test_a_member_browses_the_terms_of_a_community_and_not_its_rooms(world):
     mirrors = [{"channel": world.channel, "destination": "staff"}]
     world.community("bakers", require_approval=True, review_posts=True, mirrors=mirrors)
 
-    [bakers] = world.member.BrowseCommunities(page_size=1).communities
+    [bakers] = world.member.ListCommunityTerms(page_size=1).communities
 
     assert bakers == pb.Community(community_id="bakers", require_approval=True, review_posts=True)
 

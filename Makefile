@@ -59,8 +59,8 @@ format: install
 	$(BIN)/ruff format
 	$(BIN)/buf format --write
 
-# Stubs need a runtime no older than their generator, so the code comes from an old one, which sets
-# the client's floors for grpcio and protobuf. Their type information comes from today's.
+# Stubs need a runtime no older than their generator, so the code comes from an old one, which the
+# client's floors for grpcio and protobuf must cover. Their type information comes from today's.
 OLD_PYTHON = "$$($(BIN)/python -m waybill.devstack.programs 'python 3.11.*')/python"
 OLD_GENERATOR = --with grpcio-tools==1.65.5 --with protobuf==5.26.1
 PROTOC = -m grpc_tools.protoc --proto_path=protos protos/waybill/v1/*.proto

@@ -31,6 +31,8 @@ from waybill.client.errors import (
     VersionConflictError,
     WaybillError,
 )
+from waybill.client.feeds import follow
+from waybill.client.paging import items, pages
 from waybill.client.tokens import mint_token
 from waybill.client.uploads import upload
 
@@ -67,6 +69,9 @@ __all__ = [
     "UploadLimitReachedError",
     "VersionConflictError",
     "WaybillError",
+    "follow",
+    "items",
     "mint_token",
+    "pages",
     "upload",
 ]

@@ -12,7 +12,7 @@ from waybill.client.retries import CallPolicy, Token
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
 
-_CHANNEL_OPTIONS = [
+CHANNEL_OPTIONS = [
     # Left alone, the pause between attempts to connect grows to two minutes.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 2000),
@@ -63,9 +63,9 @@ class Client:
         self.retry_for = retry_for
         self._token = token
         self._channels = {
-            service: grpc.secure_channel(address, tls._credentials(), _CHANNEL_OPTIONS)
+            service: grpc.secure_channel(address, tls._credentials(), CHANNEL_OPTIONS)
             if tls
-            else grpc.insecure_channel(address, _CHANNEL_OPTIONS)
+            else grpc.insecure_channel(address, CHANNEL_OPTIONS)
             for service, address in (("community", community), ("approval", approval))
             if address
         }
@@ -97,6 +97,10 @@ class Client:
 
     def _channel(self, service: str) -> grpc.Channel:
         if service not in self._channels:
-            raise ValueError(f'This needs the {service} service: pass {service}="host:port".')
+            raise no_address(service)
         policy = CallPolicy(self._token, self.timeout, self.retry_for)
         return grpc.intercept_channel(self._channels[service], policy)
+
+
+def no_address(service: str) -> ValueError:
+    return ValueError(f'This needs the {service} service: pass {service}="host:port".')

@@ -1,5 +1,6 @@
 """What a draft asks of the community service, and what the answers prove."""
 
+from collections.abc import Iterator
 from datetime import UTC, timedelta
 from typing import Any
 
@@ -9,6 +10,7 @@ from google.protobuf.field_mask_pb2 import FieldMask
 from waybill.client.connection import Client
 from waybill.client.draft_record import FILE_FIELDS, Call, Content, Record, SavedPost
 from waybill.client.errors import WaybillError, is_oversized
+from waybill.client.paging import items
 from waybill.v1 import community_post_pb2 as pb
 
 # The service gives these only for a request that it has never saved. A bad token or an overload
@@ -60,13 +62,10 @@ def find_post(client: Client, record: Record) -> pb.Post | None:
         author_id=record.author_id,
         content_states=[name for name, number in pb.ContentState.items() if number],
     )
-    while True:
-        page = client.community.ListPosts(request)
-        for post in page.posts:
-            if post.operation_id.startswith(f"{record.draft_id}/"):
-                return post
-            if post.create_time.ToDatetime(UTC) < record.create_time - _CLOCK_SKEW:
-                return None
-        if not page.next_page_token:
-            return None
-        request.page_token = page.next_page_token
+    posts: Iterator[pb.Post] = items(client.community.ListPosts, request)
+    for post in posts:
+        if post.operation_id.startswith(f"{record.draft_id}/"):
+            return post
+        if post.create_time.ToDatetime(UTC) < record.create_time - _CLOCK_SKEW:
+            break
+    return None

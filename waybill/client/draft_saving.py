@@ -1,15 +1,10 @@
 """A draft's record, which changes only by being saved."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
 from typing import Any
 
 from waybill.client.draft_record import Content, Record
-from waybill.files import write_private
-
-Save = str | PathLike[str] | Callable[[str], object]
+from waybill.client.private_files import Save, store
 
 
 @dataclass
@@ -28,9 +23,5 @@ class SavedDraft:
     def change(self, **fields: Any) -> None:
         """Saved first, so that the draft never acts on what a restored one would not know."""
         record = self.record.model_copy(update=fields)
-        saved = record.to_json()
-        if callable(self.save):
-            self.save(saved)
-        elif self.save is not None:
-            write_private(Path(self.save), saved)
+        store(self.save, record.to_json())
         self.record = record

@@ -9,9 +9,10 @@ from typing import Any, Self
 from waybill.client.connection import Client
 from waybill.client.draft_posting import Posting
 from waybill.client.draft_record import Content, Record, file_fields
-from waybill.client.draft_saving import Save, SavedDraft
+from waybill.client.draft_saving import SavedDraft
 from waybill.client.draft_uploads import Uploads
 from waybill.client.errors import DraftError
+from waybill.client.private_files import Save
 from waybill.client.sources import PathOrStream
 from waybill.client.uploads import Progress
 from waybill.v1 import community_post_pb2 as pb

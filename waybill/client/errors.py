@@ -145,7 +145,7 @@ class DraftError(WaybillError):
 def from_rpc_error(error: grpc.RpcError) -> WaybillError:
     info, bad_request = error_details_pb2.ErrorInfo(), error_details_pb2.BadRequest()
     retry = error_details_pb2.RetryInfo()
-    trailers: Any = error.trailing_metadata() or ()
+    trailers: list[Any] = list(error.trailing_metadata() or ())
     status = status_pb2.Status.FromString(dict(trailers).get("grpc-status-details-bin", b""))
     for detail in status.details:
         for known in (info, bad_request, retry):

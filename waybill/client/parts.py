@@ -3,12 +3,16 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 
 import urllib3
 
+from waybill.client.cancelling import Cancelled, stop_if_cancelled
 from waybill.client.sources import Source
 from waybill.v1.media_approval_pb2 import UploadPart
+
+_CANCEL_CHECK_SECONDS = 0.1
 
 
 class _AbandonedError(Exception):
@@ -52,21 +56,31 @@ def send_parts(
             if reply.status != 200:
                 faults.append(f"{store} answered HTTP {reply.status}")
 
-    with (
-        urllib3.PoolManager(maxsize=parallel, retries=False, timeout=timeout) as http,
-        ThreadPoolExecutor(parallel, "upload") as threads,
-    ):
+    threads, wait_for_threads = ThreadPoolExecutor(parallel, "upload"), True
+    with urllib3.PoolManager(maxsize=parallel, retries=False, timeout=timeout) as http:
         try:
             for part in parts:
                 threads.submit(put, part).add_done_callback(news.put)
             unfinished = len(parts)
             while unfinished:
-                item = news.get()
+                item = _next_of(news)
                 if isinstance(item, int):
                     on_sent(item)
                 else:
                     item.result()
                     unfinished -= 1
+        except Cancelled:
+            # A store that hangs would hold up the task until `timeout`.
+            wait_for_threads = False
+            raise
         finally:
             abandoned.set()
+            threads.shutdown(wait_for_threads)
     return faults[0] if faults else None
+
+
+def _next_of(news: SimpleQueue[int | Future[None]]) -> int | Future[None]:
+    while True:
+        stop_if_cancelled()
+        with suppress(Empty):
+            return news.get(timeout=_CANCEL_CHECK_SECONDS)

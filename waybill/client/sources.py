@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
+from waybill.client.cancelling import Cancelled, stop_if_cancelled
 from waybill.client.errors import TransferError
 
 PathOrStream = str | os.PathLike[str] | IO[bytes]
@@ -24,14 +24,18 @@ class Source:
         self._stream = stream
         self._is_file = is_file
         self._lock = threading.Lock()
+        self._is_released = False
         self._stamp = self._current_stamp()
         self.size_bytes = self._stamp[0]
 
     def chunks(self, offset: int, size_bytes: int) -> Iterator[bytes]:
         end = offset + size_bytes
         while offset < end:
+            stop_if_cancelled()
             try:
                 with self._lock:
+                    if self._is_released:
+                        raise Cancelled
                     self._stream.seek(offset)
                     chunk = self._stream.read(min(_CHUNK_BYTES, end - offset))
             except OSError as error:
@@ -51,6 +55,11 @@ class Source:
     def ensure_unchanged(self) -> None:
         if self._current_stamp() != self._stamp:
             raise TransferError(_CHANGED)
+
+    def release(self) -> None:
+        """A part that is still in transit may no longer move the stream, which its owner reuses."""
+        with self._lock:
+            self._is_released = True
 
     def _current_stamp(self) -> tuple[int, int]:
         self._stream.seek(0, os.SEEK_END)
@@ -76,9 +85,13 @@ def opened(source: PathOrStream | Source) -> Iterator[Source]:
         name = _base_name(stream)
         if not stream.seekable():
             copy = cleanup.enter_context(tempfile.TemporaryFile())
-            shutil.copyfileobj(stream, copy, _CHUNK_BYTES)
+            while chunk := stream.read(_CHUNK_BYTES):
+                stop_if_cancelled()
+                copy.write(chunk)
             stream = copy
-        yield Source(stream, name, is_file=stream is not source)
+        readable = Source(stream, name, is_file=stream is not source)
+        cleanup.callback(readable.release)
+        yield readable
 
 
 def _base_name(stream: IO[bytes]) -> str:

@@ -11,7 +11,6 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from waybill.devstack.errors import StackError
-from waybill.files import write_private
 
 DEFAULT_DATA_DIR = Path(".waybill")
 
@@ -58,7 +57,7 @@ class DataDir:
             print(os.getpid(), end="", file=lock, flush=True)
             self.stack_file.unlink(missing_ok=True)
             if not self._seed_file.exists():
-                write_private(self._seed_file, secrets.token_hex(32))
+                _write_private(self._seed_file, secrets.token_hex(32))
             yield
 
     def secret(self, purpose: str) -> str:
@@ -67,7 +66,7 @@ class DataDir:
         return digest.hexdigest()[:40]  # Some S3 clients take no longer key.
 
     def publish(self, info: StackInfo) -> None:
-        write_private(self.stack_file, json.dumps(asdict(info), indent=2) + "\n")
+        _write_private(self.stack_file, json.dumps(asdict(info), indent=2) + "\n")
 
     def info(self) -> StackInfo:
         try:
@@ -78,3 +77,10 @@ class DataDir:
             ) from None
         except (ValueError, TypeError):
             raise StackError(f"{self.stack_file} is damaged: restart `waybill dev`") from None
+
+
+def _write_private(path: Path, text: str) -> None:
+    # Every command imports this module, and most would load gRPC for nothing.
+    from waybill.client.private_files import write_private
+
+    write_private(path, text)

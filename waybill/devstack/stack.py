@@ -7,6 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
+from waybill.client.private_files import write_private
 from waybill.devstack import channels
 from waybill.devstack.data_dir import DataDir, StackInfo
 from waybill.devstack.errors import StackError
@@ -15,7 +16,6 @@ from waybill.devstack.ports import Ports
 from waybill.devstack.programs import install_programs
 from waybill.devstack.provision import provision_database, provision_storage
 from waybill.devstack.supervisor import Supervisor
-from waybill.files import write_private
 
 
 class DevStack:

@@ -13,7 +13,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from shared.errors import ApiError, ErrorReason, Outage
 from tests.support.calls import APPROVAL, COMMUNITY
-from waybill.client import Client, Tls, UnavailableError, WaybillError
+from waybill.client import Tls, UnavailableError, WaybillError
 from waybill.client.retries import is_safe_to_repeat
 from waybill.v1.community_post_pb2 import DeletePostRequest, GetPostRequest, SubmitPostRequest
 
@@ -25,6 +25,11 @@ PASSING_FAULTS = [
     grpc.StatusCode.RESOURCE_EXHAUSTED,
     grpc.StatusCode.CANCELLED,
 ]
+
+
+@pytest.fixture(params=["blocking", "asyncio"])
+def flavour(request):
+    return request.param
 
 
 def stay_silent(context):
@@ -173,7 +178,7 @@ def test_acting_for_another_shares_the_connection_and_leaves_it_open(server):
 
 
 def test_a_service_without_an_address_says_so(server):
-    with Client(approval=server.address, token="t") as client:  # noqa: SIM117
+    with server.client(community=None) as client:  # noqa: SIM117
         with pytest.raises(ValueError, match='community="host:port"'):
             client.community.GetPost(GetPostRequest())
 

@@ -17,6 +17,11 @@ REASONS = [
 ]
 
 
+@pytest.fixture(params=["blocking", "asyncio"])
+def flavour(request):
+    return request.param
+
+
 def error_for(server, answer):
     server.script = [answer]
     with server.client(retry_for=0) as client, pytest.raises(WaybillError) as raised:
@@ -83,7 +88,7 @@ def test_an_error_survives_the_trip_between_processes(server):
 
 
 def test_importing_the_client_loads_nothing_of_the_servers():
-    program = "import sys, waybill.client; print(*sys.modules)"
+    program = "import sys, waybill.client.aio; print(*sys.modules)"
 
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
 

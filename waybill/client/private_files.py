@@ -2,7 +2,17 @@
 
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
+
+Save = str | os.PathLike[str] | Callable[[str], object]
+
+
+def store(save: Save | None, text: str) -> None:
+    if callable(save):
+        save(text)
+    elif save is not None:
+        write_private(Path(save), text)
 
 
 def write_private(path: Path, text: str) -> None:

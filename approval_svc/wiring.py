@@ -6,8 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import grpc
+
+from approval_svc.api.collections import CollectionRpcs
+from approval_svc.api.comments import CommentRpcs
 from approval_svc.api.custody import CustodyRpcs
 from approval_svc.api.events import EventRpcs
+from approval_svc.api.holds import HoldRpcs
 from approval_svc.api.library import LibraryRpcs
 from approval_svc.api.queues import QueueRpcs
 from approval_svc.api.replies import Replies
@@ -15,6 +20,7 @@ from approval_svc.api.review import ReviewRpcs
 from approval_svc.api.uploads import UploadRpcs
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
+from approval_svc.custody.holds import Holds
 from approval_svc.custody.reconcile import Reconciler
 from approval_svc.custody.retention import Retention
 from approval_svc.db.counters import Counters
@@ -25,8 +31,11 @@ from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
 from approval_svc.library import stats
 from approval_svc.library.renditions import Renditions
 from approval_svc.settings import Settings
+from approval_svc.workflow.claims import Claims
+from approval_svc.workflow.collections import Collections
+from approval_svc.workflow.comments import Comments
+from approval_svc.workflow.decisions import Decisions
 from approval_svc.workflow.retries import Retries
-from approval_svc.workflow.review import Review
 from approval_svc.workflow.uploads import Uploads
 from shared import migrations
 from shared.db import gauges
@@ -38,10 +47,14 @@ from shared.jobs.runner import JobRunner
 from shared.process.background import Background
 from shared.rpc.guard import guard
 from shared.rpc.server import serving
-from waybill.v1.media_approval_pb2 import DESCRIPTOR
+from waybill.v1 import media_approval_pb2, media_review_pb2
 from waybill.v1.media_approval_pb2_grpc import add_MediaApprovalServiceServicer_to_server
+from waybill.v1.media_review_pb2_grpc import add_MediaReviewServiceServicer_to_server
 
-SERVICE = DESCRIPTOR.services_by_name["MediaApprovalService"]
+SERVICES = (
+    media_approval_pb2.DESCRIPTOR.services_by_name["MediaApprovalService"],
+    media_review_pb2.DESCRIPTOR.services_by_name["MediaReviewService"],
+)
 MIGRATIONS = Path(__file__).with_name("migrations")
 
 
@@ -63,14 +76,18 @@ class Parts:
         settings, records, counters = self.settings, self.records, self.counters
         replies = Replies(self.links)
         uploads = Uploads(records, self.store, settings)
+        claims = Claims(records, settings)
         retries = Retries(records, self.store)
         renditions = Renditions(records, self.store, self.links, counters)
         return guard(
-            SERVICE,
+            SERVICES,
             settings,
             UploadRpcs(settings, self.links, uploads, counters, replies),
             LibraryRpcs(settings, records, self.links, renditions, replies),
-            ReviewRpcs(settings, Review(records, settings), counters, replies),
+            ReviewRpcs(settings, records, claims, Decisions(records, claims), counters, replies),
+            CollectionRpcs(settings, Collections(self.db)),
+            CommentRpcs(settings, Comments(records)),
+            HoldRpcs(settings, Holds(records, self.store), self.links),
             CustodyRpcs(settings, self.retention, self.reconciler, counters, replies),
             EventRpcs(settings, records),
             QueueRpcs(settings, records, counters, JobAdmin(self.db, settings), retries),
@@ -88,11 +105,11 @@ class Parts:
 @contextmanager
 def serve(settings: Settings) -> Iterator[None]:
     with closing(Parts(settings)) as parts:
-        add_servicer = partial(add_MediaApprovalServiceServicer_to_server, parts.servicer())
+        add_servicer = partial(_add_servicer, parts.servicer())
         migrations.require_current(settings, SCHEMA, MIGRATIONS)
         with _background(settings) as background:
             background.repeat("save counters", parts.counters.save, settings.poll_seconds)
-            with serving(settings, SCHEMA, SERVICE, add_servicer, parts.wakeups):
+            with serving(settings, SCHEMA, SERVICES, add_servicer, parts.wakeups):
                 yield
 
 
@@ -124,6 +141,11 @@ def work(settings: Settings) -> Iterator[None]:
 def migrate(settings: Settings) -> None:
     migrations.upgrade(settings, SCHEMA, MIGRATIONS)
     MediaStore(settings).expire_previews_after(settings.preview_days)
+
+
+def _add_servicer(servicer: Any, server: grpc.Server) -> None:
+    add_MediaApprovalServiceServicer_to_server(servicer, server)
+    add_MediaReviewServiceServicer_to_server(servicer, server)
 
 
 @contextmanager

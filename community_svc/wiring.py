@@ -97,7 +97,7 @@ class Service:
         announcements = Announcements(db, changes, self.channels)
         batches = Batches(db, self.writer, self.channels)
         return guard(
-            SERVICE,
+            [SERVICE],
             settings,
             CallerRpcs(),
             CommunityRpcs(settings, self.communities),
@@ -136,7 +136,7 @@ def serve(settings: Settings) -> Iterator[None]:
         background = Background()
         stack.callback(background.stop, settings.poll_seconds)
         background.repeat("watch channels", service.channels.reload, settings.poll_seconds)
-        with serving(settings, SCHEMA, SERVICE, add_servicer, service.wakeups):
+        with serving(settings, SCHEMA, [SERVICE], add_servicer, service.wakeups):
             yield
 
 

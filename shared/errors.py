@@ -36,6 +36,12 @@ class ErrorReason(WireEnum):
     UPLOAD_LIMIT_REACHED = auto()
     CURSOR_LOST = auto()
     ANNOUNCEMENT_NOT_FOUND = auto()
+    ALREADY_SIGNED_OFF = auto()
+    SELF_REVIEW_FORBIDDEN = auto()
+    COMMENT_NOT_FOUND = auto()
+    HOLD_NOT_FOUND = auto()
+    PURGE_BEGUN = auto()
+    NOT_HELD = auto()
 
 
 _CODES = {
@@ -59,6 +65,12 @@ _CODES = {
     ErrorReason.COMMUNITY_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.JOB_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.ANNOUNCEMENT_NOT_FOUND: code_pb2.NOT_FOUND,
+    ErrorReason.ALREADY_SIGNED_OFF: code_pb2.FAILED_PRECONDITION,
+    ErrorReason.SELF_REVIEW_FORBIDDEN: code_pb2.FAILED_PRECONDITION,
+    ErrorReason.COMMENT_NOT_FOUND: code_pb2.NOT_FOUND,
+    ErrorReason.HOLD_NOT_FOUND: code_pb2.NOT_FOUND,
+    ErrorReason.PURGE_BEGUN: code_pb2.FAILED_PRECONDITION,
+    ErrorReason.NOT_HELD: code_pb2.FAILED_PRECONDITION,
     ErrorReason.UPLOAD_LIMIT_REACHED: code_pb2.RESOURCE_EXHAUSTED,
     ErrorReason.CURSOR_LOST: code_pb2.FAILED_PRECONDITION,
 }

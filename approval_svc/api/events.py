@@ -12,7 +12,7 @@ from shared.rpc.guard import allow
 from shared.rpc.identity import Caller, Role
 from waybill.v1 import media_approval_pb2 as pb
 
-_FEED_READERS = (Role.OPERATOR, Role.TAGGER, Role.SERVICE)
+_FEED_READERS = (Role.OPERATOR, Role.TAGGER, Role.CUSTODIAN, Role.SERVICE)
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class EventRpcs:
     settings: Settings
     records: MediaRecords
 
-    @allow(*_FEED_READERS, Role.REVIEWER)
+    @allow(*_FEED_READERS, Role.REVIEWER, Role.LIBRARIAN)
     def ListMediaEvents(
         self, request: pb.ListMediaEventsRequest, caller: Caller
     ) -> pb.ListMediaEventsResponse:

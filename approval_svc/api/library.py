@@ -11,11 +11,13 @@ from approval_svc.library import lists
 from approval_svc.library.renditions import Renditions
 from approval_svc.library.search import search
 from approval_svc.settings import Settings
+from approval_svc.workflow.cuts import read_series
 from shared.enums import wire
 from shared.rpc.fields import Fields
 from shared.rpc.guard import allow
 from shared.rpc.identity import Caller, Role
 from waybill.v1 import media_approval_pb2 as pb
+from waybill.v1 import media_review_pb2 as review_pb
 
 _EDITORS = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER)
 _READERS = (*_EDITORS, Role.MEMBER, Role.VIEWER, Role.SERVICE)
@@ -33,8 +35,12 @@ class LibraryRpcs:
     def GetMedia(self, request: pb.GetMediaRequest, caller: Caller) -> pb.GetMediaResponse:
         with Fields(request, self.settings) as fields:
             media_id = fields.uuid("media_id")
-        row = require_visible(caller, self.records.read(caller.tenant_id, media_id))
-        return pb.GetMediaResponse(media=self.replies.media(row, caller))
+        if request.show_deleted:
+            caller.require(Role.LIBRARIAN)
+        row = self.records.read(caller.tenant_id, media_id)
+        if not request.show_deleted:
+            require_visible(caller, row)
+        return pb.GetMediaResponse(media=self.replies.media(row, caller, request.show_deleted))
 
     @allow(*_READERS)
     def RetrieveMedia(
@@ -50,18 +56,35 @@ class LibraryRpcs:
             playback_state=wire(state),
         )
 
+    @allow(*_EDITORS, Role.MEMBER, Role.VIEWER)
+    def GetSeries(
+        self, request: review_pb.GetSeriesRequest, caller: Caller
+    ) -> review_pb.GetSeriesResponse:
+        with Fields(request, self.settings) as fields:
+            series_id = fields.uuid("series_id")
+        cuts, current = read_series(self.records.db, caller, series_id)
+        return review_pb.GetSeriesResponse(
+            cuts=[self.replies.media(cut, caller) for cut in cuts],
+            current=self.replies.media(current, caller) if current else None,
+        )
+
     @allow(*_EDITORS, Role.MEMBER)
     def ListMedia(self, request: pb.ListMediaRequest, caller: Caller) -> pb.ListMediaResponse:
+        if request.show_deleted:
+            caller.require(Role.LIBRARIAN)
         with Fields(request, self.settings) as fields:
             wanted = lists.MediaFilter(
                 states=fields.enums("states", MediaState),
                 collection=fields.text("collection"),
                 reference=fields.text("reference", self.settings.max_tag_length),
                 uploader_id=fields.text("uploader_id"),
+                reviewer_id=fields.text("reviewer_id"),
+                oldest_first=request.oldest_first,
+                show_deleted=request.show_deleted,
             )
             page = fields.page(caller)
         found = lists.list_media(self.records.db, caller, wanted, page)
-        return pb.ListMediaResponse(**self.replies.page(found, caller))
+        return pb.ListMediaResponse(**self.replies.page(found, caller, request.show_deleted))
 
     @allow(Role.VIEWER, Role.LIBRARIAN)
     def SearchMedia(self, request: pb.SearchMediaRequest, caller: Caller) -> pb.SearchMediaResponse:

@@ -15,12 +15,14 @@ from waybill.v1 import media_approval_pb2 as pb
 class Replies:
     links: Links
 
-    def media(self, row: MediaRow, caller: Caller) -> pb.Media:
-        return messages.media(row, caller, self.links)
+    def media(self, row: MediaRow, caller: Caller, show_deleted: bool = False) -> pb.Media:
+        return messages.media(row, caller, self.links, show_deleted)
 
     def outcome(self, outcome: Outcome, caller: Caller) -> dict[str, Any]:
         return {"media": self.media(outcome.row, caller), "replayed": outcome.replayed}
 
-    def page(self, page: Page[MediaRow], caller: Caller) -> dict[str, Any]:
-        media = [self.media(row, caller) for row in page.items]
+    def page(
+        self, page: Page[MediaRow], caller: Caller, show_deleted: bool = False
+    ) -> dict[str, Any]:
+        media = [self.media(row, caller, show_deleted) for row in page.items]
         return {"media": media, "next_page_token": page.next_token}

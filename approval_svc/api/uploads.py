@@ -37,6 +37,7 @@ class UploadRpcs:
                 sha256=request.sha256.lower(),
                 **read_description(fields, self.settings),
             )
+            replaced_id = fields.optional_uuid("replaces_media_id")
             largest = max(self.settings.max_video_bytes, self.settings.max_photo_bytes)
             fields.check(
                 0 <= upload.size_bytes <= largest, "size_bytes", f"must be from 0 to {largest}"
@@ -46,8 +47,9 @@ class UploadRpcs:
                 "sha256",
                 "must be 64 hexadecimal digits",
             )
-        operation = Operation.of(caller, operation_id, "CreateUpload", *upload)
-        outcome, unsent = self.uploads.create(caller, operation, upload)
+        meaning = (*upload, replaced_id) if replaced_id else upload
+        operation = Operation.of(caller, operation_id, "CreateUpload", *meaning)
+        outcome, unsent = self.uploads.create(caller, operation, upload, replaced_id)
         parts = [
             pb.UploadPart(
                 part_number=part.number,

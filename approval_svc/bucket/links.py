@@ -46,7 +46,9 @@ class Links:
     def download(self, row: MediaRow, rendition: Rendition) -> Link:
         name = row.filename or str(row.media_id)
         if rendition is Rendition.ORIGINAL:
-            key, query = original_key(row), {"response-content-type": row.content_type}
+            # A held file may never have passed inspection.
+            content_type = row.content_type or "application/octet-stream"
+            key, query = original_key(row), {"response-content-type": content_type}
         else:
             key, query = preview_key(row, row.preview_recipe), {}
             name = re.sub(r"(?<=.)\.[A-Za-z0-9]{1,5}\Z", "", name) + f".{row.preview_extension}"

@@ -28,6 +28,7 @@ from approval_svc.bucket.store import (
     poster_key,
     preview_key,
 )
+from approval_svc.custody import texts
 from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
 from approval_svc.db.previews import forget_preview
 from approval_svc.db.tables import HAS_OLD_TERMS, media, reconcile_progress
@@ -58,6 +59,7 @@ class FindingKind(WireEnum):
     POSTER_MISSING = auto()
     PREVIEW_MISSING = auto()
     ORPHAN_OBJECT = auto()
+    LEFTOVER_TEXT = auto()
 
 
 class Finding(NamedTuple):
@@ -149,6 +151,10 @@ class Reconciler:
         def check(row: MediaRow) -> None:
             batch.findings += self._faults(row, repair)
             batch.findings += self._leftovers(row, repair or (finish_purges and row.purged))
+            if row.purged and self._has_texts(row, finish_purges):
+                batch.findings.append(
+                    Finding(FindingKind.LEFTOVER_TEXT, row.media_id, finish_purges)
+                )
 
         for area in _AREAS[_AREAS.index(position.area) :]:
             after = position.after if area == position.area else ""
@@ -195,7 +201,11 @@ class Reconciler:
             return list(conn.execute(query.order_by(media.c.media_id).limit(limit)))
 
     def _faults(self, row: MediaRow, repair: bool) -> Iterator[Finding]:
-        if row.state is MediaState.DELETED or row.complete_time is None:
+        if row.complete_time is None:
+            return
+        if row.state is MediaState.DELETED:
+            if row.postponed_purge_time and self._is_missing(row, original_key(row)):
+                yield Finding(FindingKind.ORIGINAL_MISSING, row.media_id, False)
             return
         if row.state is MediaState.APPROVED and self._has_wrong_terms(row, repair):
             yield Finding(FindingKind.NOT_SEARCHABLE, row.media_id, repair)
@@ -227,7 +237,14 @@ class Reconciler:
     def _is_missing(self, row: MediaRow, key: str) -> bool:
         if self._store.size(key) is not None:
             return False
-        return self._records.reread(row).state is not MediaState.DELETED
+        row = self._records.reread(row)
+        return row.state is not MediaState.DELETED or row.postponed_purge_time is not None
+
+    def _has_texts(self, row: MediaRow, repair: bool) -> bool:
+        with self._db.transaction() as conn:
+            if (found := texts.remain(conn, row)) and repair:
+                texts.remove(conn, lock(conn, row))
+        return found
 
     def _remake_poster(self, row: MediaRow) -> bool:
         with self._db.transaction() as conn:

@@ -15,6 +15,8 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from approval_svc.bucket.store import MediaStore, original_key
+from approval_svc.custody import texts
+from approval_svc.db.hold_rows import POSTPONE, is_held, lock_holds, purge_begun, purge_clocks
 from approval_svc.db.media_rows import (
     COLUMNS,
     NOBODY,
@@ -23,6 +25,7 @@ from approval_svc.db.media_rows import (
     Outcome,
     from_now,
     in_state,
+    is_own,
     lock,
     this,
 )
@@ -40,11 +43,6 @@ AWAITING_PURGE = in_state(MediaState.DELETED) & ~media.c.purged
 _ABANDONED = ~in_state(MediaState.UPLOADING) & media.c.upload_id.is_not(None)
 _BATCH = 20
 _RETRY_SECONDS = 30
-_NO_CONTENT = {
-    **dict.fromkeys(["filename", "title", "sha256", "review_note", "delete_reason"], ""),
-    **dict.fromkeys(["tags", "suggested_tags", "references"], ()),
-    **NO_PREVIEW,
-}
 
 
 @dataclass
@@ -117,7 +115,7 @@ class Retention:
         reason: str,
     ) -> Outcome:
         def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
-            if row.uploader_id != caller.actor_id or not caller.has(Role.MEMBER):
+            if not is_own(caller, row):
                 caller.require(Role.LIBRARIAN)
             require_version(expected_version, row.version, row.state)
             queue.forget(conn, media_id)
@@ -129,7 +127,7 @@ class Retention:
                 deleter_id=caller.actor_id,
                 delete_time=sa.func.now(),
                 delete_reason=reason,
-                purge_time=from_now(self._settings.retention_seconds),
+                **purge_clocks(conn, row, from_now(self._settings.retention_seconds)),
             )
 
         return self._records.change(caller, operation, media_id, apply)
@@ -157,25 +155,35 @@ class Retention:
             conn.execute(sa.update(media).where(this(row)).values(upload_id=None))
 
     def _purge(self, row: MediaRow) -> None:
-        # Jobs first: a queued one may be a rerun that would have cleaned up after a crash.
-        with self._db.connect() as conn:
+        if self._begin_purge(row):
+            self._store.erase(original_key(row))
+            self._store.erase_renditions(row)
+            self._scrub(row)
+
+    def _begin_purge(self, row: MediaRow) -> bool:
+        """Committed before a byte goes, so a hold either stops the purge or is refused."""
+        with self._db.transaction() as conn:
+            lock_holds(conn, row.tenant_id, shared=True)
+            row = lock(conn, row)
+            if not purge_begun(row):
+                if row.postponed_purge_time:
+                    return False
+                held = is_held(conn, row)
+                values = POSTPONE if held else {"purge_start_time": sa.func.now()}
+                conn.execute(sa.update(media).where(this(row)).values(values))
+                if held:
+                    return False
+            # Jobs first: a queued one may be a rerun that would have cleaned up after a crash.
             queue.forget(conn, row.media_id)
-        self._store.erase(original_key(row))
-        self._store.erase_renditions(row)
-        self._scrub(row)
+        return True
 
     def _scrub(self, row: MediaRow) -> None:
         with self._db.transaction() as conn:
             row = lock(conn, row)
             if not row.purged:
+                texts.remove(conn, row)
                 self._records.record(
-                    conn,
-                    row,
-                    MediaEventType.PURGED,
-                    NOBODY,
-                    rendition=None,
-                    purged=True,
-                    **_NO_CONTENT,
+                    conn, row, MediaEventType.PURGED, NOBODY, purged=True, **NO_PREVIEW
                 )
 
 

@@ -9,7 +9,10 @@ import sqlalchemy as sa
 
 from approval_svc.db.tables import MAY_BE_TRIMMED, media, media_events
 from approval_svc.domain.states import (
+    DOWNLOAD_HELD,
     RETRY_INSPECTION,
+    REVIEWABLE,
+    SUBTYPES,
     TRANSITIONS,
     FailureReason,
     MediaEventType,
@@ -82,14 +85,22 @@ def require_live(row: MediaRow) -> MediaRow:
     return row
 
 
-def require_visible(caller: Caller, row: MediaRow) -> MediaRow:
-    if not (
+def is_own(caller: Caller, row: MediaRow) -> bool:
+    return caller.has(Role.MEMBER) and row.uploader_id == caller.actor_id
+
+
+def is_visible(caller: Caller, row: MediaRow) -> bool:
+    return row.state is not MediaState.DELETED and (
         caller.has(*SEE_EVERYTHING)
-        or (caller.has(Role.MEMBER) and row.uploader_id == caller.actor_id)
+        or is_own(caller, row)
         or (caller.has(Role.VIEWER) and row.state is MediaState.APPROVED)
-    ):
+    )
+
+
+def require_visible(caller: Caller, row: MediaRow) -> MediaRow:
+    if not is_visible(caller, row):
         raise not_found(ErrorReason.MEDIA_NOT_FOUND)
-    return require_live(row)
+    return row
 
 
 class MediaRecords:
@@ -140,12 +151,34 @@ class MediaRecords:
         row: MediaRow,
         event: MediaEventType,
         actor_id: str,
-        *,
-        rendition: Rendition | None = None,
+        /,
         **values: object,
     ) -> MediaRow:
         """Apply the event and `values` to a row that this transaction has locked."""
-        return self._apply(conn, row, TRANSITIONS[event], event, actor_id, values, rendition)
+        return self._apply(conn, row, TRANSITIONS[event], event, actor_id, values)
+
+    def record_download(
+        self,
+        conn: sa.Connection,
+        row: MediaRow,
+        actor_id: str,
+        rendition: Rendition,
+        *,
+        held: bool = False,
+    ) -> MediaRow:
+        event = MediaEventType.DOWNLOADED
+        transition = DOWNLOAD_HELD if held else TRANSITIONS[event]
+        return self._apply(conn, row, transition, event, actor_id, {}, rendition=rendition)
+
+    def record_comment(
+        self,
+        conn: sa.Connection,
+        row: MediaRow,
+        event: MediaEventType,
+        actor_id: str,
+        comment_id: UUID,
+    ) -> None:
+        self._apply(conn, row, TRANSITIONS[event], event, actor_id, {}, comment_id=comment_id)
 
     def fail(self, conn: sa.Connection, row: MediaRow, reason: FailureReason) -> MediaRow:
         return self.record(conn, row, MediaEventType.FAILED, NOBODY, failure_reason=reason)
@@ -165,7 +198,7 @@ class MediaRecords:
         event: MediaEventType,
         actor_id: str,
         values: dict[str, Any],
-        rendition: Rendition | None = None,
+        **details: object,
     ) -> MediaRow:
         transition.require(row.state)
         if transition.target:
@@ -180,7 +213,7 @@ class MediaRecords:
             .values(sequence=media.c.sequence + 1, **values)
             .returning(*COLUMNS)
         ).one()
-        self._append(conn, changed, event, actor_id, old_state=row.state, rendition=rendition)
+        self._append(conn, changed, event, actor_id, old_state=row.state, **details)
         return changed
 
     def _append(
@@ -197,7 +230,9 @@ class MediaRecords:
             "sequence": row.sequence,
             "version": row.version,
             "new_state": row.state,
-            "type": event,
+            "reopened_from": row.reopened_from if row.state in REVIEWABLE else None,
+            "type": MediaEventType.UPDATED if event in SUBTYPES else event,
+            "subtype": event if event in SUBTYPES else None,
             "actor_id": actor_id,
         }
         conn.execute(sa.insert(media_events), entry | details)

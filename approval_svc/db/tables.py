@@ -3,7 +3,7 @@
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import ARRAY, TSVECTOR
+from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import (
@@ -60,6 +60,9 @@ media = sa.Table(
     required("references", ARRAY(sa.Text)),
     required("size_bytes", sa.BigInteger),
     required("sha256"),
+    # The first cut's id, and null in that cut itself.
+    sa.Column("series_id", sa.Uuid),
+    required("cut", sa.Integer, "1"),
     # The upload. `upload_id` is the store's, and is kept until that is sealed or discarded.
     required("part_bytes", sa.BigInteger),
     sa.Column("upload_id", sa.Text),
@@ -87,12 +90,20 @@ media = sa.Table(
     sa.Column("claim_expire_time", Timestamp),
     sa.Column("review_time", Timestamp),
     required("review_note", default=""),
+    # A list of reviewer_id, note and time.
+    required("sign_offs", JSONB, "[]"),
+    sa.Column("reopened_from", enum_column(MediaState)),
+    sa.Column("reopener_id", sa.Text),
+    required("reopen_reason", default=""),
     sa.Column("search_terms", TSVECTOR),
     # The deletion.
     sa.Column("deleter_id", sa.Text),
     sa.Column("delete_time", Timestamp),
     required("delete_reason", default=""),
     sa.Column("purge_time", Timestamp),
+    # Under a hold this is the purge time that callers see, and `purge_time` never comes.
+    sa.Column("postponed_purge_time", Timestamp),
+    sa.Column("purge_start_time", Timestamp),
     required("purged", sa.Boolean, "false"),
     sa.PrimaryKeyConstraint("tenant_id", "media_id"),
     sa.CheckConstraint(
@@ -139,6 +150,17 @@ media = sa.Table(
     sa.Index("media_by_collection", "tenant_id", "collection", "state", "media_id"),
     sa.Index("media_by_uploader", "tenant_id", "uploader_id", "state", "media_id"),
     _index(
+        "by_series", "tenant_id", "series_id", "cut", where="series_id IS NOT NULL", unique=True
+    ),
+    _index(
+        "by_reviewer",
+        "tenant_id",
+        "reviewer_id",
+        "state",
+        "media_id",
+        where="reviewer_id IS NOT NULL",
+    ),
+    _index(
         "by_reference",
         "tenant_id",
         "references",
@@ -170,10 +192,71 @@ media_events = events.event_table(
     metadata,
     "media_id",
     required("type", enum_column(MediaEventType)),
+    # A type that release 0.1 would fail on. `type` is then UPDATED.
+    sa.Column("subtype", enum_column(MediaEventType)),
     sa.Column("old_state", enum_column(MediaState)),
     required("new_state", enum_column(MediaState)),
     sa.Column("rendition", enum_column(Rendition)),
+    sa.Column("reopened_from", enum_column(MediaState)),
+    sa.Column("comment_id", sa.Uuid),
     sa.Index("media_events_feed_of_all_tenants", "epoch", "xid", "media_id", "sequence"),
+)
+
+collections = sa.Table(
+    "collections",
+    metadata,
+    required("tenant_id"),
+    required("collection_id"),
+    required("required_approvals", sa.Integer),
+    required("forbid_self_review", sa.Boolean),
+    required("prepare_playback", sa.Boolean),
+    required("understand", sa.Boolean),
+    required("version", sa.BigInteger, "1"),
+    time_now("create_time"),
+    time_now("update_time"),
+    sa.PrimaryKeyConstraint("tenant_id", "collection_id"),
+)
+
+# Written under the media's lock.
+comments = sa.Table(
+    "comments",
+    metadata,
+    required("tenant_id"),
+    required("comment_id", sa.Uuid),
+    required("media_id", sa.Uuid),
+    sa.Column("parent_id", sa.Uuid),
+    required("author_id"),
+    required("text"),
+    sa.Column("offset", sa.Interval),
+    sa.Column("end_offset", sa.Interval),
+    # x, y, width and height.
+    sa.Column("region", ARRAY(sa.Double)),
+    required("visible_to_uploader", sa.Boolean),
+    sa.Column("resolver_id", sa.Text),
+    required("deleted", sa.Boolean, "false"),
+    time_now("create_time"),
+    sa.PrimaryKeyConstraint("tenant_id", "comment_id"),
+    sa.CheckConstraint("deleted = (text = '')", "deleted_has_no_text"),
+    sa.Index("comments_by_media", "tenant_id", "media_id", "create_time", "comment_id"),
+)
+
+holds = sa.Table(
+    "holds",
+    metadata,
+    required("tenant_id"),
+    required("hold_id", sa.Uuid),
+    sa.Column("media_id", sa.Uuid),
+    sa.Column("uploader_id", sa.Text),
+    required("reason"),
+    required("placer_id"),
+    time_now("create_time"),
+    sa.Column("releaser_id", sa.Text),
+    sa.Column("release_time", Timestamp),
+    sa.PrimaryKeyConstraint("tenant_id", "hold_id"),
+    sa.CheckConstraint("num_nulls(media_id, uploader_id) = 1", "has_one_subject"),
+    sa.CheckConstraint("num_nulls(releaser_id, release_time) IN (0, 2)", "release_is_whole"),
+    sa.Index("holds_by_media", "tenant_id", "media_id"),
+    sa.Index("holds_by_uploader", "tenant_id", "uploader_id"),
 )
 
 counters = sa.Table(

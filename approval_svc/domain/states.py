@@ -30,6 +30,12 @@ class MediaEventType(WireEnum):
     DOWNLOADED = auto()
     DELETED = auto()
     PURGED = auto()
+    RELEASED = auto()
+    REOPENED = auto()
+    SIGNED_OFF = auto()
+    COMMENT_ADDED = auto()
+    COMMENT_UPDATED = auto()
+    COMMENT_DELETED = auto()
 
 
 class FailureReason(WireEnum):
@@ -69,7 +75,8 @@ class Rendition(WireEnum):
 
 LIVE = frozenset(MediaState) - {MediaState.DELETED}
 REVIEWABLE = frozenset({MediaState.READY, MediaState.IN_REVIEW})
-INSPECTED = REVIEWABLE | {MediaState.APPROVED, MediaState.REJECTED}
+DECIDED = frozenset({MediaState.APPROVED, MediaState.REJECTED})
+INSPECTED = REVIEWABLE | DECIDED
 
 
 class Transition(NamedTuple):
@@ -85,7 +92,7 @@ class Transition(NamedTuple):
 
 
 _State, _Event = MediaState, MediaEventType
-TRANSITIONS = {
+_KNOWN_TO_RELEASE_0_1 = {
     _Event.UPLOAD_COMPLETED: Transition("complete an upload", {_State.UPLOADING}, _State.UPLOADED),
     _Event.INSPECTED: Transition("inspect", {_State.UPLOADED}, _State.READY),
     _Event.FAILED: Transition("fail", {_State.UPLOADING, _State.UPLOADED}, _State.FAILED),
@@ -97,7 +104,19 @@ TRANSITIONS = {
     _Event.DELETED: Transition("delete", LIVE, _State.DELETED),
     _Event.PURGED: Transition("purge", {_State.DELETED}, bumps_version=False),
 }
+# Stored as a kind of UPDATED, since release 0.1 fails on a type that it does not know.
+SUBTYPES = {
+    _Event.RELEASED: Transition("release a claim", {_State.IN_REVIEW}, _State.READY),
+    _Event.REOPENED: Transition("reopen", DECIDED, _State.READY),
+    _Event.SIGNED_OFF: Transition("approve", {_State.IN_REVIEW}, _State.READY),
+    **dict.fromkeys(
+        (_Event.COMMENT_ADDED, _Event.COMMENT_UPDATED, _Event.COMMENT_DELETED),
+        Transition("comment", INSPECTED, bumps_version=False),
+    ),
+}
+TRANSITIONS = _KNOWN_TO_RELEASE_0_1 | SUBTYPES
 RETRY_INSPECTION = Transition("retry an inspection", {_State.FAILED}, _State.UPLOADED)
+DOWNLOAD_HELD = Transition("download", frozenset(_State), bumps_version=False)
 
 
 def require_allowed(event: MediaEventType, state: MediaState) -> None:

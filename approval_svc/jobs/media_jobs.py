@@ -15,6 +15,8 @@ from prometheus_client import Histogram
 
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore, original_key, poster_key, preview_key
+from approval_svc.db.collections import rules_for
+from approval_svc.db.hold_rows import purge_begun
 from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
 from approval_svc.db.previews import NO_PREVIEW
 from approval_svc.db.tables import media
@@ -37,7 +39,7 @@ from approval_svc.domain.states import (
 )
 from approval_svc.settings import Settings
 from shared.errors import Outage
-from shared.jobs.queue import Job, JobKind
+from shared.jobs.queue import Job, JobKind, defer_once
 from shared.jobs.runner import GiveUp, TryLater
 
 INSPECT = JobKind("inspect", queue="inspections")
@@ -57,6 +59,16 @@ def has_fresh_preview(row: MediaRow, links: Links) -> bool:
         (row.preview_recipe or 0) >= RECIPE_VERSION
         and row.preview_expire_time > row.now + links.playback_lifetime(row)
     )
+
+
+def preview_job(row: MediaRow) -> Job:
+    return Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
+
+
+def prepare_for_review(conn: sa.Connection, row: MediaRow) -> None:
+    """Queue what the collection wants made of a locked row that has become READY."""
+    if rules_for(conn, row).prepare_playback:
+        defer_once(conn, PREVIEW, preview_job(row))
 
 
 def _as_shown(found: Inspection) -> dict[str, Any]:
@@ -100,10 +112,10 @@ class MediaJobs:
         self._encoder.close()
 
     def _unless_deleted(self, job: Job, work: Callable[[MediaRow], None]) -> None:
-        """Nothing outlives a deletion, not even a failed job.
+        """Nothing outlives a purge, not even a failed job.
 
-        A media that is still live after the work is purged after it. Otherwise the purge may have
-        come and gone, and the job cleans up itself: on its next run, if this one is killed.
+        A purge that has not begun by the end of the work removes what that wrote. Otherwise it may
+        have come and gone, and the job cleans up itself: on its next run, if this one is killed.
         """
         assert job.media_id
         row = self._records.read(job.tenant_id, job.media_id)
@@ -113,7 +125,7 @@ class MediaJobs:
         except Exception:
             if self._records.reread(row).state is not MediaState.DELETED:
                 raise
-        if self._records.reread(row).state is MediaState.DELETED:
+        if purge_begun(self._records.reread(row)):
             self._store.erase_renditions(row)
 
     def _inspect(self, row: MediaRow) -> None:
@@ -142,6 +154,7 @@ class MediaJobs:
                 suggested_tags=found.suggested_tags,
                 **_as_shown(found),
             )
+            prepare_for_review(conn, row)
         _TIME_TO_METADATA.observe((row.now - row.complete_time).total_seconds())
 
     def _examine(self, row: MediaRow) -> Inspection | FailureReason:

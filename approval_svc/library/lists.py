@@ -33,6 +33,9 @@ class MediaFilter:
     collection: str
     reference: str
     uploader_id: str
+    reviewer_id: str = ""
+    oldest_first: bool = False
+    show_deleted: bool = False
 
 
 class Event(NamedTuple):
@@ -45,15 +48,20 @@ def list_media(
 ) -> Page[MediaRow]:
     of_tenant = media.c.tenant_id == caller.tenant_id
     conditions = [of_tenant]
+    key, order = media.c.media_id, sa.asc if wanted.oldest_first else sa.desc
     if not caller.has(*SEE_EVERYTHING):
         conditions.append(media.c.uploader_id == caller.actor_id)
     if wanted.uploader_id:
         conditions.append(media.c.uploader_id == wanted.uploader_id)
+    if wanted.reviewer_id:
+        conditions.append(media.c.reviewer_id == wanted.reviewer_id)
     if wanted.collection:
         conditions.append(media.c.collection == wanted.collection)
     if after := page.position(tuple[UUID]):
-        conditions.append(media.c.media_id < after[0])
-    states = sorted(LIVE.intersection(wanted.states or LIVE))
+        conditions.append(key > after[0] if wanted.oldest_first else key < after[0])
+    # A tombstone has no references.
+    shown = frozenset(MediaState) if wanted.show_deleted and not wanted.reference else LIVE
+    states = sorted(shown.intersection(wanted.states or shown))
     if not states:
         return Page([], "")
     ids = sa.select(media.c.media_id).where(*conditions).correlate(None)
@@ -64,13 +72,14 @@ def list_media(
         candidates = ids.where(referring, in_state(*states)).offset(0)
     else:
         # A page from each state's stretch of an index, however rare that state is.
-        newest = ids.order_by(media.c.media_id.desc()).limit(page.size + 1)
-        candidates = sa.union_all(*(newest.where(in_state(state)) for state in states))
+        first = ids.order_by(order(key)).limit(page.size + 1)
+        candidates = sa.union_all(*(first.where(in_state(state)) for state in states))
     found = candidates.subquery()
-    top = sa.select(found).order_by(found.c.media_id.desc()).limit(page.size + 1)
+    top = sa.select(found).order_by(order(found.c.media_id)).limit(page.size + 1)
     on_page = media.c.media_id == sa.any_(sa.func.array(top.scalar_subquery()))
     with db.connect() as conn:
-        return paginate(conn, sa.select(*COLUMNS).where(of_tenant, on_page), page, media.c.media_id)
+        rows = sa.select(*COLUMNS).where(of_tenant, on_page)
+        return paginate(conn, rows, page, key, ascending=wanted.oldest_first)
 
 
 def list_events(

@@ -15,17 +15,15 @@ from approval_svc.db.media_rows import (
     require_visible,
 )
 from approval_svc.db.previews import forget_preview
-from approval_svc.domain.recipes import RECIPE_VERSION
 from approval_svc.domain.states import (
     INSPECTED,
-    MediaEventType,
     MediaState,
     PlaybackState,
     Rendition,
 )
-from approval_svc.jobs.media_jobs import PREVIEW, has_fresh_preview
+from approval_svc.jobs.media_jobs import PREVIEW, has_fresh_preview, preview_job
 from shared.errors import ApiError, ErrorReason
-from shared.jobs.queue import Job, JobState, defer_once, find
+from shared.jobs.queue import JobState, defer_once, find
 from shared.rpc.identity import Caller, Role
 from shared.storage import Link
 
@@ -62,9 +60,7 @@ class Renditions:
         with self._records.db.transaction() as conn:
             # Under the lock, so that no download follows a deletion in the audit trail.
             current = _require_downloadable(lock(conn, row))
-            current = self._records.record(
-                conn, current, MediaEventType.DOWNLOADED, caller.actor_id, rendition=rendition
-            )
+            current = self._records.record_download(conn, current, caller.actor_id, rendition)
         return current, self._links.download(row, rendition)
 
     def _playback(
@@ -92,7 +88,7 @@ class Renditions:
                 return Playback(row, PlaybackState.READY)
             with self._records.db.connect() as conn:
                 forget_preview(conn, row)
-        job = Job(row.tenant_id, row.media_id, str(RECIPE_VERSION))
+        job = preview_job(row)
         # Only the call that queues the job takes the row's lock, which claims would skip.
         with self._records.db.connect() as conn:
             state = find(conn, PREVIEW, job)

@@ -12,6 +12,7 @@ from uuid import UUID
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import TSQUERY
 
+from approval_svc.db import series
 from approval_svc.db.media_rows import COLUMNS, MediaRow, in_state
 from approval_svc.db.tables import media
 from approval_svc.domain import search_terms
@@ -63,6 +64,7 @@ def search(
 class _Query:
     def __init__(self, conn: sa.Connection, tenant_id: str, terms: search_terms.Query) -> None:
         self._conn = conn
+        self._tenant_id = tenant_id
         self._approved = (media.c.tenant_id == tenant_id) & in_state(MediaState.APPROVED)
         self._terms = terms
 
@@ -89,6 +91,7 @@ class _Query:
             among = rows.where(media.c.media_id >= window.oldest).offset(0).subquery()
         score = self._score(among).label("score")
         ranked = sa.select(among.c.media_id, score).where(self._matches(among))
+        ranked = ranked.where(series.is_current(self._tenant_id, among.c))
         if after:
             bound = sa.tuple_(sa.literal(after[0], sa.BigInteger), sa.literal(after[1]))
             ranked = ranked.where(sa.tuple_(score, among.c.media_id) < bound)
@@ -99,9 +102,9 @@ class _Query:
             .order_by(top.c.score.desc(), top.c.media_id.desc())
         ).all()
 
-    def _newest_before(self, end: UUID) -> sa.Select[UUID, str]:
+    def _newest_before(self, end: UUID) -> sa.Select[UUID, str, UUID, int]:
         return (
-            sa.select(media.c.media_id, media.c.search_terms)
+            sa.select(media.c.media_id, media.c.search_terms, media.c.series_id, media.c.cut)
             .where(self._approved, media.c.media_id < end)
             .order_by(media.c.media_id.desc())
         )

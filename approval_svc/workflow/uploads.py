@@ -33,6 +33,7 @@ from approval_svc.db.tables import media
 from approval_svc.domain.states import FailureReason, MediaEventType, MediaState, require_allowed
 from approval_svc.jobs.media_jobs import INSPECT
 from approval_svc.settings import MIB, Settings
+from approval_svc.workflow.cuts import next_cut
 from shared import idempotency
 from shared.errors import ApiError, ErrorReason, Outage, not_found
 from shared.idempotency import Operation
@@ -83,10 +84,10 @@ class Uploads:
         self._settings = settings
 
     def create(
-        self, caller: Caller, operation: Operation, upload: NewUpload
+        self, caller: Caller, operation: Operation, upload: NewUpload, replaced_id: UUID | None
     ) -> tuple[Outcome, list[PlannedPart]]:
         """The media, and the parts that are still to be sent."""
-        row, replayed = self._register(caller, operation, upload)
+        row, replayed = self._register(caller, operation, upload, replaced_id)
         if _is_open(row) and row.size_bytes and not row.upload_id:
             row = self._start_at_store(row)
         if not _is_open(row) or not row.upload_id:
@@ -111,13 +112,16 @@ class Uploads:
             )
         return Outcome(self._records.after_inspection(row, wait), replayed)
 
-    def _register(self, caller: Caller, operation: Operation, upload: NewUpload) -> Outcome:
+    def _register(
+        self, caller: Caller, operation: Operation, upload: NewUpload, replaced_id: UUID | None
+    ) -> Outcome:
         media_id = uuid7()
         part_bytes = math.ceil(upload.size_bytes / MAX_PARTS / MIB) * MIB
         with self._db.transaction() as conn:
             if replay := idempotency.claim(conn, operation, "media_id", media_id):
                 return Outcome(fetch(conn, caller.tenant_id, UUID(replay.resource_id)), True)
             self._require_room(conn, caller.tenant_id)
+            given = upload._asdict()
             row = self._records.create(
                 conn,
                 tenant_id=caller.tenant_id,
@@ -126,7 +130,7 @@ class Uploads:
                 operation_id=operation.operation_id,
                 part_bytes=max(part_bytes, self._settings.min_part_bytes),
                 upload_expire_time=from_now(self._settings.upload_life_seconds),
-                **upload._asdict(),
+                **(next_cut(conn, caller, replaced_id, given) if replaced_id else given),
             )
         return Outcome(row)
 

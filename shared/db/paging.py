@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -73,12 +74,14 @@ def paginate(
     query: sa.Select[*tuple[Any, ...]],
     page: PageRequest,
     *key: sa.ColumnElement[Any],
+    ascending: bool = False,
 ) -> Page[Row]:
-    """One page of `query` in descending order of `key`, which is unique and among its columns."""
+    """One page of `query` in the order of `key`, which is unique and among its columns."""
+    is_beyond, order = (operator.gt, sa.asc) if ascending else (operator.lt, sa.desc)
     if (after := page.position(tuple[*map(_position_type, key)])) is not None:  # type: ignore[misc]
         values = (sa.literal(value, column.type) for column, value in zip(key, after, strict=True))
-        query = query.where(sa.tuple_(*key) < sa.tuple_(*values))
-    rows = conn.execute(query.order_by(*map(sa.desc, key)).limit(page.size + 1)).all()
+        query = query.where(is_beyond(sa.tuple_(*key), sa.tuple_(*values)))
+    rows = conn.execute(query.order_by(*map(order, key)).limit(page.size + 1)).all()
     if len(rows) <= page.size:
         return Page(rows, "")
     last = rows[page.size - 1]._mapping

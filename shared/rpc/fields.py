@@ -1,7 +1,7 @@
 """Reads a request's fields, and reports together all that break a rule."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from operator import attrgetter
 from typing import Any, Literal, Self, TypeVar, overload
 from uuid import UUID
@@ -20,6 +20,7 @@ E = TypeVar("E", bound=WireEnum)
 DEFAULT_PAGE_SIZE = 50
 # For ids and names that callers choose.
 MAX_NAME_LENGTH = 255
+_MAX_SECONDS = 10**9
 _NOT_FILTERS = {"page_size", "page_token", "after", "wait", "operation_id"}
 
 
@@ -117,6 +118,14 @@ class Fields:
             self.check(False, name, "must be a time in the years 1 to 9999")
             return None
         return time
+
+    def duration(self, name: str) -> timedelta | None:
+        if not self._request.HasField(name):
+            return None
+        given = self._get(name)
+        is_valid = 0 <= given.seconds < _MAX_SECONDS and 0 <= given.nanos < 10**9
+        self.check(is_valid, name, f"must be from 0 to {_MAX_SECONDS} seconds")
+        return given.ToTimedelta() if is_valid else timedelta()
 
     def mask(self, *editable: str) -> Sequence[str]:
         """The fields that update_mask names or, without one, those that are set."""

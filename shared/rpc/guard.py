@@ -5,7 +5,7 @@ It wraps the servicer because grpcio-testing runs no interceptors.
 
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -46,10 +46,10 @@ def allow(*roles: Role) -> Callable[[Handler], Handler]:
     return mark
 
 
-def guard(service: ServiceDescriptor, settings: ServiceSettings, *groups: object) -> Any:
-    """Make a servicer of `groups`, which between them have a method for each RPC."""
+def guard(services: Iterable[ServiceDescriptor], settings: ServiceSettings, *groups: object) -> Any:
+    """Make one servicer for all `services`, of `groups` that have a method for each RPC."""
     gate, servicer = _Gate(settings), SimpleNamespace()
-    for method in service.methods:
+    for method in (method for service in services for method in service.methods):
         (handler,) = (getattr(g, method.name) for g in groups if hasattr(g, method.name))
         setattr(servicer, method.name, gate.wrap(method, handler, handler.roles))
     return servicer

@@ -33,6 +33,7 @@ class Role(StrEnum):
     TAGGER = auto()
     MODERATOR = auto()
     OPERATOR = auto()
+    CUSTODIAN = auto()
     SERVICE = auto()
 
 

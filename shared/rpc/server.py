@@ -1,6 +1,6 @@
 """The gRPC server: listening, TLS, health, reflection and draining."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,7 +33,7 @@ _READINESS_TIMEOUT_SECONDS = 3
 def serving(
     settings: ServiceSettings,
     schema: str,
-    service: ServiceDescriptor,
+    services: Sequence[ServiceDescriptor],
     add_servicer: Callable[[grpc.Server], None],
     wakeups: Wakeups,
 ) -> Iterator[None]:
@@ -57,7 +57,8 @@ def serving(
     add_servicer(server)
     health_servicer = health.HealthServicer()
     health_pb2_grpc.add_HealthServicer_to_server(health_servicer, server)
-    _add_reflection(server, [service.full_name, health.SERVICE_NAME])
+    names = [service.full_name for service in services]
+    _add_reflection(server, [*names, health.SERVICE_NAME])
     _bind(server, settings)
 
     # Its own connection, so that a busy pool does not pass for a dead database.
@@ -70,7 +71,7 @@ def serving(
             status = "SERVING"
         except Transient:
             status = "NOT_SERVING"
-        for name in ("", service.full_name):
+        for name in ("", *names):
             health_servicer.set(name, health_pb2.HealthCheckResponse.ServingStatus.Value(status))
 
     background = Background()

@@ -1,4 +1,4 @@
-"""Every RPC of both services, taken from the descriptors, so that a new one cannot be forgotten."""
+"""Every RPC of every service, taken from the descriptors, so that a new one cannot be forgotten."""
 
 import time
 from datetime import UTC, datetime
@@ -8,24 +8,39 @@ import jwt
 import pytest
 
 from tests.support import make_media
-from tests.support.calls import APPROVAL, COMMUNITY, Refusal, new_id, refused, token
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, Refusal, new_id, refused, token
 from tests.support.deployment import WAIT, review, send_file, upload
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as posts_pb
 
-ROLES = {"member", "viewer", "reviewer", "librarian", "tagger", "moderator", "operator"}
+ROLES = {
+    "member",
+    "viewer",
+    "reviewer",
+    "librarian",
+    "tagger",
+    "moderator",
+    "operator",
+    "custodian",
+}
 # Written from the contract's comments, not taken from the services' own tables.
 MAY_CALL = {
     "member": """
         CreateUpload CompleteUpload GetMedia RetrieveMedia ListMedia DeleteMedia SubmitPost GetPost
-        ListPosts EditPost ListPostRevisions DeletePost ReportPost RetryAnnouncement""",
-    "viewer": "GetMedia RetrieveMedia SearchMedia DownloadMedia",
+        ListPosts EditPost ListPostRevisions DeletePost ReportPost RetryAnnouncement
+        AddComment ListComments DeleteComment GetSeries""",
+    "viewer": "GetMedia RetrieveMedia SearchMedia DownloadMedia GetSeries",
     "reviewer": """
         GetMedia RetrieveMedia ListMedia StartReview ClaimNextReview ReviewMedia UpdateMedia
-        ListMediaEvents""",
+        ListMediaEvents ReleaseReview BatchReviewMedia GetCollection ListCollections AddComment
+        ListComments ResolveComment DeleteComment GetSeries""",
     "librarian": """
-        GetMedia RetrieveMedia ListMedia SearchMedia UpdateMedia DownloadMedia DeleteMedia""",
-    "tagger": "GetMedia RetrieveMedia ListMedia UpdateMedia ListMediaEvents",
+        GetMedia RetrieveMedia ListMedia SearchMedia UpdateMedia DownloadMedia DeleteMedia
+        ListMediaEvents ReleaseReview ReopenReview PutCollection GetCollection ListCollections
+        AddComment ListComments ResolveComment DeleteComment GetSeries""",
+    "tagger": "GetMedia RetrieveMedia ListMedia UpdateMedia ListMediaEvents GetSeries",
+    "custodian": """
+        ListMediaEvents PlaceHold ReleaseHold ListHolds ListHeldMedia DownloadHeldMedia""",
     "moderator": """
         GetPost ListPosts ListPostRevisions DeletePost ListReports ModeratePost RetryAnnouncement
         ResolveAnnouncement BatchRetryAnnouncements RetryRetraction ListAnnouncementAttempts
@@ -44,7 +59,7 @@ for role in ("member", "moderator", "operator"):
 
 # No token of a backend gets in here, so there is no tenant to keep apart.
 FOR_THE_SERVICE_ALONE = {"ListHeldBackMediaEvents"}
-METHODS = [*COMMUNITY.methods, *APPROVAL.methods]
+METHODS = [*COMMUNITY.methods, *APPROVAL.methods, *REVIEW.methods]
 
 
 def for_each(methods):
@@ -87,7 +102,15 @@ def valid_request(method, **ids):
         "accept_duplicate_risk": True,
         "end_time": datetime.now(UTC),
         "repair": True,
+        "reason": "Taken over",
+        "collection_id": "club",
+        "items": [{"media_id": ids.get("media_id"), "expected_version": 1}],
+        "series_id": ids.get("media_id"),
+        "comment_id": new_id(),
+        "hold_id": new_id(),
     } | ids
+    if method.name == "PutCollection":
+        return {"collection": {"collection_id": "club"}}
     return {name: known[name] for name in method.input_type.fields_by_name if name in known}
 
 
@@ -133,6 +156,10 @@ def victim(deployment, inbox):
     photo = make_media.photo()
     approved = review(owner, upload(owner, photo, f"{secret}.jpg", title=secret))
     media = [approved, upload(owner, photo, title=secret), send_file(owner, photo, title=secret)]
+    owner.PutCollection(collection={"collection_id": "club", "required_approvals": 7})
+    owner.PutCollection(collection={"collection_id": secret})
+    comment = owner.AddComment(media_id=approved.media_id, text=secret).comment
+    hold = owner.PlaceHold(media_id=approved.media_id, reason=secret).hold
     inbox.set_fault(destination, "hang_up")
     post = owner.SubmitPost(
         operation_id="first",
@@ -152,13 +179,18 @@ def victim(deployment, inbox):
             owner.ListCommunities(),
             [channel.paused for channel in owner.ListChannels().channels],
             owner.ListReports(),
+            owner.ListCollections(),
+            owner.ListHolds(),
+            owner.ListComments(media_id=approved.media_id),
             owner.ListPostEvents(post_id=post.post_id),
             *(owner.ListMediaEvents(media_id=each.media_id) for each in media),
             owner.GetPost(post_id=post.post_id).post.announcement,
         ]
 
     marks = [secret, destination, post.post_id, *(each.media_id for each in media)]
-    return SimpleNamespace(post=post, media=media, marks=marks, state=state, secret=secret)
+    marks += [comment.comment_id, hold.hold_id, "required_approvals: 7"]
+    ids = {"post_id": post.post_id, "comment_id": comment.comment_id, "hold_id": hold.hold_id}
+    return SimpleNamespace(ids=ids, media=media, marks=marks, state=state, secret=secret)
 
 
 @for_each([method for method in METHODS if method.name not in FOR_THE_SERVICE_ALONE])
@@ -169,11 +201,9 @@ def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
         # With a community of the same name, a filter on it is no error and so finds what it can.
         stranger.PutCommunity(community={"community_id": "club", "channel": "inbox"})
     before = victim.state()
-    targets = [
-        {"media_id": media.media_id, "post_id": victim.post.post_id} for media in victim.media
-    ]
-    lists_of_one_post = ("ListPostRevisions", "ListAnnouncementAttempts")
-    if method.name.startswith(("List", "Search")) and method.name not in lists_of_one_post:
+    targets = [{"media_id": media.media_id} | victim.ids for media in victim.media]
+    lists_of_one = ("ListPostRevisions", "ListAnnouncementAttempts", "ListComments")
+    if method.name.startswith(("List", "Search")) and method.name not in lists_of_one:
         targets += [{}, {"query": victim.secret}]
     for target in targets:
         request = valid_request(method, community_id="club", **target)
@@ -184,6 +214,11 @@ def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
         if method.name == "SubmitPost":
             request["operation_id"] = "first"
         reply = reply_unless_not_found(stranger, method, request)
+        if method.name == "BatchReviewMedia":
+            [result] = reply.results
+            assert result.media_id == target["media_id"]
+            reply = result.error
+            assert reply.reason == "MEDIA_NOT_FOUND"
         assert not [mark for mark in victim.marks if mark in str(reply)]
         assert not getattr(reply, "deliveries", None)
         assert not getattr(reply, "awaiting_review", None)

@@ -13,8 +13,8 @@ from approval_svc.settings import Settings
 from shared.errors import Outage
 from shared.jobs.queue import Job
 from shared.process.background import Background
-from shared.rpc.identity import mint_service_token
-from tests.support.calls import APPROVAL, InProcess, Refusal, Tenant
+from shared.rpc.identity import Role, mint_service_token
+from tests.support.calls import APPROVAL, REVIEW, InProcess, Refusal, Tenant
 from tests.support.deployment import review, send_file
 from tests.support.make_media import photo
 from tests.support.settings import settings_from
@@ -38,6 +38,10 @@ def ids(media):
 def delete(actor, media, **fields):
     current = actor.GetMedia(media_id=media.media_id).media
     return actor.DeleteMedia(media_id=media.media_id, expected_version=current.version, **fields)
+
+
+def at_version(media):
+    return {"media_id": media.media_id, "expected_version": media.version}
 
 
 def pages(call, **fields):
@@ -75,9 +79,10 @@ class Desk:
     def __init__(self, servers, parts, jobs):
         self.servers, self.parts, self.jobs = servers, parts, jobs
         self.settings, self.store = parts.settings, parts.store
-        self._transport = InProcess(APPROVAL, parts.servicer())
-        self.tenant = Tenant(servers.jwt_secret, self._transport)
-        for role in ("member", "viewer", "reviewer", "librarian", "tagger", "operator"):
+        servicer = parts.servicer()
+        transports = (InProcess(service, servicer) for service in (APPROVAL, REVIEW))
+        self.tenant = Tenant(servers.jwt_secret, *transports)
+        for role in set(Role) - {Role.MODERATOR, Role.SERVICE}:
             setattr(self, role, self.tenant.actor(role))
         bearer = mint_service_token(servers.service_secret, "community", self.tenant.id)
         self.service = self.tenant.bearing(bearer)

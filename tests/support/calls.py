@@ -1,4 +1,4 @@
-"""Calls either service by RPC name and keyword fields, over grpcio-testing or a real channel.
+"""Calls any service by RPC name and keyword fields, over grpcio-testing or a real channel.
 
 author.SubmitPost(operation_id=new_id(), ...)
 with refused("VERSION_CONFLICT") as error:
@@ -17,10 +17,11 @@ import pytest
 from google.protobuf.message_factory import GetMessageClass
 from google.rpc import error_details_pb2, status_pb2
 
-from waybill.v1 import community_post_pb2, media_approval_pb2
+from waybill.v1 import community_post_pb2, media_approval_pb2, media_review_pb2
 
 COMMUNITY = community_post_pb2.DESCRIPTOR.services_by_name["CommunityPostService"]
 APPROVAL = media_approval_pb2.DESCRIPTOR.services_by_name["MediaApprovalService"]
+REVIEW = media_review_pb2.DESCRIPTOR.services_by_name["MediaReviewService"]
 
 
 def new_id():

@@ -5,9 +5,10 @@ from datetime import timedelta
 import grpc
 import urllib3
 
-from tests.support.calls import APPROVAL, COMMUNITY, OverChannel, Tenant, new_id
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, OverChannel, Tenant, new_id
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2_grpc, media_approval_pb2, media_approval_pb2_grpc
+from waybill.v1.media_review_pb2_grpc import MediaReviewServiceStub
 
 WAIT = timedelta(seconds=30)
 _RECONNECT_QUICKLY = [("grpc.max_reconnect_backoff_ms", 500)]
@@ -27,6 +28,7 @@ class Deployment:
             OverChannel(
                 APPROVAL, media_approval_pb2_grpc.MediaApprovalServiceStub(self.channels[1])
             ),
+            OverChannel(REVIEW, MediaReviewServiceStub(self.channels[1])),
         )
 
     def tenant(self, tenant_id=None):

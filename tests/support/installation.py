@@ -15,7 +15,7 @@ from contextlib import ExitStack
 import grpc
 
 from tests.support import make_media
-from tests.support.calls import APPROVAL, COMMUNITY, OverChannel, Tenant, new_id
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, OverChannel, Tenant, new_id
 from tests.support.deployment import upload
 from tests.support.stack import clean_environment
 from tests.support.waiting import eventually
@@ -23,6 +23,7 @@ from tests.support.webhook_receiver import WebhookReceiver
 from waybill.devstack.ports import Ports
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
+from waybill.v1.media_review_pb2_grpc import MediaReviewServiceStub
 
 EVERYTHING = ("approval serve", "approval work", "community serve", "community work")
 _CHANNEL_OPTIONS = [("grpc.max_reconnect_backoff_ms", 500), ("grpc.use_local_subchannel_pool", 1)]
@@ -94,9 +95,13 @@ class Installation(ExitStack):
 
     def tenant(self, credentials=None):
         community = CommunityPostServiceStub(self.channel("community", credentials))
-        approval = MediaApprovalServiceStub(self.channel("approval", credentials))
-        transports = OverChannel(COMMUNITY, community), OverChannel(APPROVAL, approval)
-        return Tenant(self.servers.jwt_secret, *transports)
+        approval = self.channel("approval", credentials)
+        return Tenant(
+            self.servers.jwt_secret,
+            OverChannel(COMMUNITY, community),
+            OverChannel(APPROVAL, MediaApprovalServiceStub(approval)),
+            OverChannel(REVIEW, MediaReviewServiceStub(approval)),
+        )
 
     def _wait_for(self, name):
         process = self._processes[name]

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import grpc
 import urllib3
 
-from tests.support.calls import APPROVAL, COMMUNITY
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW
 from tests.support.loopback_http import LoopbackServer, Response
 from waybill.client import Client
 from waybill.v1.media_approval_pb2 import CreateUploadResponse
@@ -52,6 +52,7 @@ class Relay(grpc.GenericRpcHandler):
         self._upstreams = {
             COMMUNITY.full_name: grpc.insecure_channel(deployment.community),
             APPROVAL.full_name: grpc.insecure_channel(deployment.approval),
+            REVIEW.full_name: grpc.insecure_channel(deployment.approval),
         }
         self._server = grpc.server(ThreadPoolExecutor(4), [self], options=_UNLIMITED)
         self.address = f"127.0.0.1:{self._server.add_insecure_port('127.0.0.1:0')}"

@@ -3,13 +3,14 @@
 import hashlib
 import importlib
 import pkgutil
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
 import waybill.v1
 from shared.enums import WireEnum
+from tests.support import make_media
 from tests.support.deployment import WAIT
 from tests.support.installation import EVERYTHING, Installation
 from tests.upgrade import operations
@@ -56,6 +57,55 @@ def operations_since_the_release(people):
     _albums_and_mirrors(people)
     _retried_inspection(people)
     _channels_and_batches(people)
+    _team_review_and_holds(people)
+
+
+def _team_review_and_holds(people):
+    rules = dict.fromkeys(["forbid_self_review", "prepare_playback", "understand"], True)
+    people.do(
+        "librarian",
+        "PutCollection",
+        '["PutCollection","legal",{"forbid_self_review":true,"prepare_playback":true,'
+        '"required_approvals":2,"understand":true},0]',
+        collection={"collection_id": "legal", "required_approvals": 2} | rules,
+        expected_version=0,
+    )
+    media = people.do("reviewer", "StartReview", **current(people.inspected())).media
+    meaning = '["ReleaseReview","$media_id",4]'
+    media = people.do("reviewer", "ReleaseReview", meaning, **current(media)).media
+    meaning = f'["BatchReviewMedia",[["{media.media_id}",5]],"REJECT","No"]'
+    batch = {"items": [current(media)], "decision": "REVIEW_DECISION_REJECT", "note": "No"}
+    media = people.do("reviewer", "BatchReviewMedia", meaning, **batch).results[0].media
+    meaning = '["ReopenReview","$media_id",7,"A slip"]'
+    people.do("librarian", "ReopenReview", meaning, **current(media), reason="A slip")
+    meaning = '["CreateUpload","",0,"",[],"",[],"","$replaces_media_id"]'
+    people.do("member", "CreateUpload", meaning, replaces_media_id=media.media_id)
+
+    clip = {"media_id": people.inspected(make_media.clip()).media_id}
+    first = people.do("reviewer", "AddComment", **clip, text="Hm", visible_to_uploader=True).comment
+    people.do(
+        "reviewer",
+        "AddComment",
+        '["AddComment","$media_id","Blur","0:00:00","0:00:00.250000",[0.0,0.5,1.0,0.25],'
+        '"$parent_id",true]',
+        **clip,
+        text="Blur",
+        offset=timedelta(),
+        end_offset=timedelta(seconds=0.25),
+        region={"y": 0.5, "width": 1, "height": 0.25},
+        parent_id=first.comment_id,
+        visible_to_uploader=True,
+    )
+    comment = {"comment_id": first.comment_id}
+    meaning = '["ResolveComment","$comment_id",true]'
+    people.do("reviewer", "ResolveComment", meaning, **comment, undo=True)
+    people.do("reviewer", "DeleteComment", '["DeleteComment","$comment_id"]', **comment)
+
+    meaning = '["PlaceHold",null,"neighbour","Case 7"]'
+    people.do("custodian", "PlaceHold", meaning, uploader_id="neighbour", reason="Case 7")
+    meaning = '["PlaceHold","$media_id","","Case 7"]'
+    hold = people.do("custodian", "PlaceHold", meaning, **clip, reason="Case 7").hold
+    people.do("custodian", "ReleaseHold", '["ReleaseHold","$hold_id"]', hold_id=hold.hold_id)
 
 
 def _channels_and_batches(people):

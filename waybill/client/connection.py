@@ -11,6 +11,7 @@ import grpc
 from waybill.client.retries import CallPolicy, Token
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
+from waybill.v1.media_review_pb2_grpc import MediaReviewServiceStub
 
 CHANNEL_OPTIONS = [
     # Left alone, the pause between attempts to connect grows to two minutes.
@@ -78,6 +79,10 @@ class Client:
     @cached_property
     def approval(self) -> MediaApprovalServiceStub:
         return MediaApprovalServiceStub(self._channel("approval"))
+
+    @cached_property
+    def review(self) -> MediaReviewServiceStub:
+        return MediaReviewServiceStub(self._channel("approval"))
 
     def acting_as(self, token: Token) -> "Client":
         """A client for another person on this one's connections. It needs no closing."""

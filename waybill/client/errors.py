@@ -95,6 +95,30 @@ class ReviewClaimedError(WaybillError):
     reason = "REVIEW_CLAIMED"
 
 
+class AlreadySignedOffError(WaybillError):
+    reason = "ALREADY_SIGNED_OFF"
+
+
+class SelfReviewForbiddenError(WaybillError):
+    reason = "SELF_REVIEW_FORBIDDEN"
+
+
+class CommentNotFoundError(WaybillError):
+    reason = "COMMENT_NOT_FOUND"
+
+
+class HoldNotFoundError(WaybillError):
+    reason = "HOLD_NOT_FOUND"
+
+
+class PurgeBegunError(WaybillError):
+    reason = "PURGE_BEGUN"
+
+
+class NotHeldError(WaybillError):
+    reason = "NOT_HELD"
+
+
 class PostNotFoundError(WaybillError):
     reason = "POST_NOT_FOUND"
 

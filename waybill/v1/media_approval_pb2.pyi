@@ -73,6 +73,12 @@ class MediaEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MEDIA_EVENT_TYPE_DOWNLOADED: _ClassVar[MediaEventType]
     MEDIA_EVENT_TYPE_DELETED: _ClassVar[MediaEventType]
     MEDIA_EVENT_TYPE_PURGED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_RELEASED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_REOPENED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_SIGNED_OFF: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_COMMENT_ADDED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_COMMENT_UPDATED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_COMMENT_DELETED: _ClassVar[MediaEventType]
 
 class FindingKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -82,6 +88,7 @@ class FindingKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     FINDING_KIND_POSTER_MISSING: _ClassVar[FindingKind]
     FINDING_KIND_PREVIEW_MISSING: _ClassVar[FindingKind]
     FINDING_KIND_ORPHAN_OBJECT: _ClassVar[FindingKind]
+    FINDING_KIND_LEFTOVER_TEXT: _ClassVar[FindingKind]
 MEDIA_STATE_UNSPECIFIED: MediaState
 MEDIA_STATE_UPLOADING: MediaState
 MEDIA_STATE_UPLOADED: MediaState
@@ -125,15 +132,22 @@ MEDIA_EVENT_TYPE_UPDATED: MediaEventType
 MEDIA_EVENT_TYPE_DOWNLOADED: MediaEventType
 MEDIA_EVENT_TYPE_DELETED: MediaEventType
 MEDIA_EVENT_TYPE_PURGED: MediaEventType
+MEDIA_EVENT_TYPE_RELEASED: MediaEventType
+MEDIA_EVENT_TYPE_REOPENED: MediaEventType
+MEDIA_EVENT_TYPE_SIGNED_OFF: MediaEventType
+MEDIA_EVENT_TYPE_COMMENT_ADDED: MediaEventType
+MEDIA_EVENT_TYPE_COMMENT_UPDATED: MediaEventType
+MEDIA_EVENT_TYPE_COMMENT_DELETED: MediaEventType
 FINDING_KIND_UNSPECIFIED: FindingKind
 FINDING_KIND_NOT_SEARCHABLE: FindingKind
 FINDING_KIND_ORIGINAL_MISSING: FindingKind
 FINDING_KIND_POSTER_MISSING: FindingKind
 FINDING_KIND_PREVIEW_MISSING: FindingKind
 FINDING_KIND_ORPHAN_OBJECT: FindingKind
+FINDING_KIND_LEFTOVER_TEXT: FindingKind
 
 class Media(_message.Message):
-    __slots__ = ("media_id", "state", "version", "kind", "filename", "title", "tags", "suggested_tags", "size_bytes", "content_type", "width", "height", "duration", "tenant_id", "uploader_id", "reviewer_id", "review_note", "failure_reason", "operation_id", "collection", "references", "poster", "create_time", "update_time", "upload_expire_time", "claim_expire_time", "review_time", "delete_time", "purge_time", "deleter_id", "trimmed")
+    __slots__ = ("media_id", "state", "version", "kind", "filename", "title", "tags", "suggested_tags", "size_bytes", "content_type", "width", "height", "duration", "tenant_id", "uploader_id", "reviewer_id", "review_note", "failure_reason", "operation_id", "collection", "references", "poster", "create_time", "update_time", "upload_expire_time", "claim_expire_time", "review_time", "delete_time", "purge_time", "deleter_id", "trimmed", "series_id", "cut", "sign_offs", "reopened_from", "reopener_id", "reopen_reason", "delete_reason")
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     VERSION_FIELD_NUMBER: _ClassVar[int]
@@ -165,6 +179,13 @@ class Media(_message.Message):
     PURGE_TIME_FIELD_NUMBER: _ClassVar[int]
     DELETER_ID_FIELD_NUMBER: _ClassVar[int]
     TRIMMED_FIELD_NUMBER: _ClassVar[int]
+    SERIES_ID_FIELD_NUMBER: _ClassVar[int]
+    CUT_FIELD_NUMBER: _ClassVar[int]
+    SIGN_OFFS_FIELD_NUMBER: _ClassVar[int]
+    REOPENED_FROM_FIELD_NUMBER: _ClassVar[int]
+    REOPENER_ID_FIELD_NUMBER: _ClassVar[int]
+    REOPEN_REASON_FIELD_NUMBER: _ClassVar[int]
+    DELETE_REASON_FIELD_NUMBER: _ClassVar[int]
     media_id: str
     state: MediaState
     version: int
@@ -196,7 +217,24 @@ class Media(_message.Message):
     purge_time: _timestamp_pb2.Timestamp
     deleter_id: str
     trimmed: bool
-    def __init__(self, media_id: _Optional[str] = ..., state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., filename: _Optional[str] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., suggested_tags: _Optional[_Iterable[str]] = ..., size_bytes: _Optional[int] = ..., content_type: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tenant_id: _Optional[str] = ..., uploader_id: _Optional[str] = ..., reviewer_id: _Optional[str] = ..., review_note: _Optional[str] = ..., failure_reason: _Optional[_Union[FailureReason, str]] = ..., operation_id: _Optional[str] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., upload_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., claim_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., review_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., delete_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., purge_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deleter_id: _Optional[str] = ..., trimmed: _Optional[bool] = ...) -> None: ...
+    series_id: str
+    cut: int
+    sign_offs: _containers.RepeatedCompositeFieldContainer[SignOff]
+    reopened_from: MediaState
+    reopener_id: str
+    reopen_reason: str
+    delete_reason: str
+    def __init__(self, media_id: _Optional[str] = ..., state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., filename: _Optional[str] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., suggested_tags: _Optional[_Iterable[str]] = ..., size_bytes: _Optional[int] = ..., content_type: _Optional[str] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., tenant_id: _Optional[str] = ..., uploader_id: _Optional[str] = ..., reviewer_id: _Optional[str] = ..., review_note: _Optional[str] = ..., failure_reason: _Optional[_Union[FailureReason, str]] = ..., operation_id: _Optional[str] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., create_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., upload_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., claim_expire_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., review_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., delete_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., purge_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., deleter_id: _Optional[str] = ..., trimmed: _Optional[bool] = ..., series_id: _Optional[str] = ..., cut: _Optional[int] = ..., sign_offs: _Optional[_Iterable[_Union[SignOff, _Mapping]]] = ..., reopened_from: _Optional[_Union[MediaState, str]] = ..., reopener_id: _Optional[str] = ..., reopen_reason: _Optional[str] = ..., delete_reason: _Optional[str] = ...) -> None: ...
+
+class SignOff(_message.Message):
+    __slots__ = ("reviewer_id", "note", "time")
+    REVIEWER_ID_FIELD_NUMBER: _ClassVar[int]
+    NOTE_FIELD_NUMBER: _ClassVar[int]
+    TIME_FIELD_NUMBER: _ClassVar[int]
+    reviewer_id: str
+    note: str
+    time: _timestamp_pb2.Timestamp
+    def __init__(self, reviewer_id: _Optional[str] = ..., note: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
 
 class UploadPart(_message.Message):
     __slots__ = ("part_number", "offset", "size_bytes", "link")
@@ -211,7 +249,7 @@ class UploadPart(_message.Message):
     def __init__(self, part_number: _Optional[int] = ..., offset: _Optional[int] = ..., size_bytes: _Optional[int] = ..., link: _Optional[_Union[_common_pb2.Link, _Mapping]] = ...) -> None: ...
 
 class CreateUploadRequest(_message.Message):
-    __slots__ = ("operation_id", "filename", "size_bytes", "title", "tags", "collection", "references", "sha256")
+    __slots__ = ("operation_id", "filename", "size_bytes", "title", "tags", "collection", "references", "sha256", "replaces_media_id")
     OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
     FILENAME_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
@@ -220,6 +258,7 @@ class CreateUploadRequest(_message.Message):
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     REFERENCES_FIELD_NUMBER: _ClassVar[int]
     SHA256_FIELD_NUMBER: _ClassVar[int]
+    REPLACES_MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     operation_id: str
     filename: str
     size_bytes: int
@@ -228,7 +267,8 @@ class CreateUploadRequest(_message.Message):
     collection: str
     references: _containers.RepeatedScalarFieldContainer[str]
     sha256: str
-    def __init__(self, operation_id: _Optional[str] = ..., filename: _Optional[str] = ..., size_bytes: _Optional[int] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., sha256: _Optional[str] = ...) -> None: ...
+    replaces_media_id: str
+    def __init__(self, operation_id: _Optional[str] = ..., filename: _Optional[str] = ..., size_bytes: _Optional[int] = ..., title: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., collection: _Optional[str] = ..., references: _Optional[_Iterable[str]] = ..., sha256: _Optional[str] = ..., replaces_media_id: _Optional[str] = ...) -> None: ...
 
 class CreateUploadResponse(_message.Message):
     __slots__ = ("media", "parts", "replayed")
@@ -259,10 +299,12 @@ class CompleteUploadResponse(_message.Message):
     def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class GetMediaRequest(_message.Message):
-    __slots__ = ("media_id",)
+    __slots__ = ("media_id", "show_deleted")
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    SHOW_DELETED_FIELD_NUMBER: _ClassVar[int]
     media_id: str
-    def __init__(self, media_id: _Optional[str] = ...) -> None: ...
+    show_deleted: bool
+    def __init__(self, media_id: _Optional[str] = ..., show_deleted: _Optional[bool] = ...) -> None: ...
 
 class GetMediaResponse(_message.Message):
     __slots__ = ("media",)
@@ -289,20 +331,26 @@ class RetrieveMediaResponse(_message.Message):
     def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback_state: _Optional[_Union[PlaybackState, str]] = ...) -> None: ...
 
 class ListMediaRequest(_message.Message):
-    __slots__ = ("states", "collection", "reference", "uploader_id", "page_size", "page_token")
+    __slots__ = ("states", "collection", "reference", "uploader_id", "page_size", "page_token", "reviewer_id", "oldest_first", "show_deleted")
     STATES_FIELD_NUMBER: _ClassVar[int]
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     REFERENCE_FIELD_NUMBER: _ClassVar[int]
     UPLOADER_ID_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    REVIEWER_ID_FIELD_NUMBER: _ClassVar[int]
+    OLDEST_FIRST_FIELD_NUMBER: _ClassVar[int]
+    SHOW_DELETED_FIELD_NUMBER: _ClassVar[int]
     states: _containers.RepeatedScalarFieldContainer[MediaState]
     collection: str
     reference: str
     uploader_id: str
     page_size: int
     page_token: str
-    def __init__(self, states: _Optional[_Iterable[_Union[MediaState, str]]] = ..., collection: _Optional[str] = ..., reference: _Optional[str] = ..., uploader_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    reviewer_id: str
+    oldest_first: bool
+    show_deleted: bool
+    def __init__(self, states: _Optional[_Iterable[_Union[MediaState, str]]] = ..., collection: _Optional[str] = ..., reference: _Optional[str] = ..., uploader_id: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., reviewer_id: _Optional[str] = ..., oldest_first: _Optional[bool] = ..., show_deleted: _Optional[bool] = ...) -> None: ...
 
 class ListMediaResponse(_message.Message):
     __slots__ = ("media", "next_page_token")
@@ -455,7 +503,7 @@ class DeleteMediaResponse(_message.Message):
     def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
 
 class MediaEvent(_message.Message):
-    __slots__ = ("media_id", "sequence", "type", "tenant_id", "actor_id", "time", "old_state", "new_state", "version", "rendition", "facts")
+    __slots__ = ("media_id", "sequence", "type", "tenant_id", "actor_id", "time", "old_state", "new_state", "version", "rendition", "facts", "reopened_from", "comment_id")
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     SEQUENCE_FIELD_NUMBER: _ClassVar[int]
     TYPE_FIELD_NUMBER: _ClassVar[int]
@@ -467,6 +515,8 @@ class MediaEvent(_message.Message):
     VERSION_FIELD_NUMBER: _ClassVar[int]
     RENDITION_FIELD_NUMBER: _ClassVar[int]
     FACTS_FIELD_NUMBER: _ClassVar[int]
+    REOPENED_FROM_FIELD_NUMBER: _ClassVar[int]
+    COMMENT_ID_FIELD_NUMBER: _ClassVar[int]
     media_id: str
     sequence: int
     type: MediaEventType
@@ -478,7 +528,9 @@ class MediaEvent(_message.Message):
     version: int
     rendition: Rendition
     facts: MediaFacts
-    def __init__(self, media_id: _Optional[str] = ..., sequence: _Optional[int] = ..., type: _Optional[_Union[MediaEventType, str]] = ..., tenant_id: _Optional[str] = ..., actor_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., old_state: _Optional[_Union[MediaState, str]] = ..., new_state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., rendition: _Optional[_Union[Rendition, str]] = ..., facts: _Optional[_Union[MediaFacts, _Mapping]] = ...) -> None: ...
+    reopened_from: MediaState
+    comment_id: str
+    def __init__(self, media_id: _Optional[str] = ..., sequence: _Optional[int] = ..., type: _Optional[_Union[MediaEventType, str]] = ..., tenant_id: _Optional[str] = ..., actor_id: _Optional[str] = ..., time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ..., old_state: _Optional[_Union[MediaState, str]] = ..., new_state: _Optional[_Union[MediaState, str]] = ..., version: _Optional[int] = ..., rendition: _Optional[_Union[Rendition, str]] = ..., facts: _Optional[_Union[MediaFacts, _Mapping]] = ..., reopened_from: _Optional[_Union[MediaState, str]] = ..., comment_id: _Optional[str] = ...) -> None: ...
 
 class MediaFacts(_message.Message):
     __slots__ = ("uploader_id", "kind", "size_bytes", "width", "height", "duration")

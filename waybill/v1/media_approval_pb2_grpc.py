@@ -154,7 +154,7 @@ class MediaApprovalServiceServicer(object):
     def CreateUpload(self, request, context):
         """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
         media is UPLOADING, the reply has fresh links for the parts that are still missing.
-        Role: member. Errors: UPLOAD_LIMIT_REACHED.
+        Role: member. Errors: UPLOAD_LIMIT_REACHED, MEDIA_NOT_FOUND (the media to replace).
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -195,8 +195,9 @@ class MediaApprovalServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def SearchMedia(self, request, context):
-        """Finds approved media, best match first. A query that matches a large share of a large library
-        is ranked within the newest 5,000 media, then within the next 5,000.
+        """Finds approved media, best match first, and of a series only the current cut. A query that
+        matches a large share of a large library is ranked within the newest 5,000 media, then within
+        the next 5,000.
         Roles: viewer, librarian.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -206,15 +207,16 @@ class MediaApprovalServiceServicer(object):
     def StartReview(self, request, context):
         """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
         calling again, which neither checks nor bumps the version.
-        Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
+        Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED,
+        ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ClaimNextReview(self, request, context):
-        """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
-        its operation_id unused, so it is safe to poll with.
+        """Claims the oldest media that nobody holds and the caller may review. A call that finds nothing
+        stores nothing and leaves its operation_id unused, so it is safe to poll with.
         Role: reviewer.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -222,9 +224,10 @@ class MediaApprovalServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ReviewMedia(self, request, context):
-        """Approves or rejects, for good: a wrong approval is mended by deleting.
+        """Approves or rejects. Where the collection needs further approvals, an approval is added to
+        sign_offs and the media is READY again. MediaReviewService.ReopenReview takes a decision back.
         Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
-        INVALID_TRANSITION, REVIEW_CLAIMED.
+        INVALID_TRANSITION, REVIEW_CLAIMED, ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -257,7 +260,8 @@ class MediaApprovalServiceServicer(object):
 
     def ListMediaEvents(self, request, context):
         """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
-        Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
+        Roles: operator, tagger, custodian, service (every tenant's feed); reviewer and librarian with
+        a media_id.
         Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

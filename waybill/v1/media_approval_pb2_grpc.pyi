@@ -42,7 +42,7 @@ class MediaApprovalServiceStub:
     CreateUpload: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.CreateUploadRequest, _media_approval_pb2.CreateUploadResponse]
     """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
     media is UPLOADING, the reply has fresh links for the parts that are still missing.
-    Role: member. Errors: UPLOAD_LIMIT_REACHED.
+    Role: member. Errors: UPLOAD_LIMIT_REACHED, MEDIA_NOT_FOUND (the media to replace).
     """
     CompleteUpload: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.CompleteUploadRequest, _media_approval_pb2.CompleteUploadResponse]
     """Checks the parts, seals the object and queues its inspection. Safe to repeat.
@@ -63,24 +63,27 @@ class MediaApprovalServiceStub:
     Roles: member (own), reviewer, librarian, tagger.
     """
     SearchMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.SearchMediaRequest, _media_approval_pb2.SearchMediaResponse]
-    """Finds approved media, best match first. A query that matches a large share of a large library
-    is ranked within the newest 5,000 media, then within the next 5,000.
+    """Finds approved media, best match first, and of a series only the current cut. A query that
+    matches a large share of a large library is ranked within the newest 5,000 media, then within
+    the next 5,000.
     Roles: viewer, librarian.
     """
     StartReview: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.StartReviewRequest, _media_approval_pb2.StartReviewResponse]
     """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
     calling again, which neither checks nor bumps the version.
-    Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
+    Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED,
+    ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
     """
     ClaimNextReview: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ClaimNextReviewRequest, _media_approval_pb2.ClaimNextReviewResponse]
-    """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
-    its operation_id unused, so it is safe to poll with.
+    """Claims the oldest media that nobody holds and the caller may review. A call that finds nothing
+    stores nothing and leaves its operation_id unused, so it is safe to poll with.
     Role: reviewer.
     """
     ReviewMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ReviewMediaRequest, _media_approval_pb2.ReviewMediaResponse]
-    """Approves or rejects, for good: a wrong approval is mended by deleting.
+    """Approves or rejects. Where the collection needs further approvals, an approval is added to
+    sign_offs and the media is READY again. MediaReviewService.ReopenReview takes a decision back.
     Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
-    INVALID_TRANSITION, REVIEW_CLAIMED.
+    INVALID_TRANSITION, REVIEW_CLAIMED, ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
     """
     UpdateMedia: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.UpdateMediaRequest, _media_approval_pb2.UpdateMediaResponse]
     """Changes the title, tags or references, and bumps the version.
@@ -97,7 +100,8 @@ class MediaApprovalServiceStub:
     """
     ListMediaEvents: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ListMediaEventsRequest, _media_approval_pb2.ListMediaEventsResponse]
     """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
-    Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
+    Roles: operator, tagger, custodian, service (every tenant's feed); reviewer and librarian with
+    a media_id.
     Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
     """
     ListHeldBackMediaEvents: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.ListHeldBackMediaEventsRequest, _media_approval_pb2.ListHeldBackMediaEventsResponse]
@@ -142,7 +146,7 @@ class MediaApprovalServiceAsyncStub(MediaApprovalServiceStub):
     CreateUpload: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.CreateUploadRequest, _media_approval_pb2.CreateUploadResponse]  # type: ignore[assignment]
     """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
     media is UPLOADING, the reply has fresh links for the parts that are still missing.
-    Role: member. Errors: UPLOAD_LIMIT_REACHED.
+    Role: member. Errors: UPLOAD_LIMIT_REACHED, MEDIA_NOT_FOUND (the media to replace).
     """
     CompleteUpload: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.CompleteUploadRequest, _media_approval_pb2.CompleteUploadResponse]  # type: ignore[assignment]
     """Checks the parts, seals the object and queues its inspection. Safe to repeat.
@@ -163,24 +167,27 @@ class MediaApprovalServiceAsyncStub(MediaApprovalServiceStub):
     Roles: member (own), reviewer, librarian, tagger.
     """
     SearchMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.SearchMediaRequest, _media_approval_pb2.SearchMediaResponse]  # type: ignore[assignment]
-    """Finds approved media, best match first. A query that matches a large share of a large library
-    is ranked within the newest 5,000 media, then within the next 5,000.
+    """Finds approved media, best match first, and of a series only the current cut. A query that
+    matches a large share of a large library is ranked within the newest 5,000 media, then within
+    the next 5,000.
     Roles: viewer, librarian.
     """
     StartReview: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.StartReviewRequest, _media_approval_pb2.StartReviewResponse]  # type: ignore[assignment]
     """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
     calling again, which neither checks nor bumps the version.
-    Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
+    Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED,
+    ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
     """
     ClaimNextReview: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ClaimNextReviewRequest, _media_approval_pb2.ClaimNextReviewResponse]  # type: ignore[assignment]
-    """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
-    its operation_id unused, so it is safe to poll with.
+    """Claims the oldest media that nobody holds and the caller may review. A call that finds nothing
+    stores nothing and leaves its operation_id unused, so it is safe to poll with.
     Role: reviewer.
     """
     ReviewMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ReviewMediaRequest, _media_approval_pb2.ReviewMediaResponse]  # type: ignore[assignment]
-    """Approves or rejects, for good: a wrong approval is mended by deleting.
+    """Approves or rejects. Where the collection needs further approvals, an approval is added to
+    sign_offs and the media is READY again. MediaReviewService.ReopenReview takes a decision back.
     Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
-    INVALID_TRANSITION, REVIEW_CLAIMED.
+    INVALID_TRANSITION, REVIEW_CLAIMED, ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
     """
     UpdateMedia: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.UpdateMediaRequest, _media_approval_pb2.UpdateMediaResponse]  # type: ignore[assignment]
     """Changes the title, tags or references, and bumps the version.
@@ -197,7 +204,8 @@ class MediaApprovalServiceAsyncStub(MediaApprovalServiceStub):
     """
     ListMediaEvents: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ListMediaEventsRequest, _media_approval_pb2.ListMediaEventsResponse]  # type: ignore[assignment]
     """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
-    Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
+    Roles: operator, tagger, custodian, service (every tenant's feed); reviewer and librarian with
+    a media_id.
     Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
     """
     ListHeldBackMediaEvents: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.ListHeldBackMediaEventsRequest, _media_approval_pb2.ListHeldBackMediaEventsResponse]  # type: ignore[assignment]
@@ -245,7 +253,7 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_media_approval_pb2.CreateUploadResponse, _abc.Awaitable[_media_approval_pb2.CreateUploadResponse]]:
         """Starts an upload and returns a link to PUT each part to. To resume, repeat the call: while the
         media is UPLOADING, the reply has fresh links for the parts that are still missing.
-        Role: member. Errors: UPLOAD_LIMIT_REACHED.
+        Role: member. Errors: UPLOAD_LIMIT_REACHED, MEDIA_NOT_FOUND (the media to replace).
         """
 
     @_abc_1.abstractmethod
@@ -296,8 +304,9 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_approval_pb2.SearchMediaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_media_approval_pb2.SearchMediaResponse, _abc.Awaitable[_media_approval_pb2.SearchMediaResponse]]:
-        """Finds approved media, best match first. A query that matches a large share of a large library
-        is ranked within the newest 5,000 media, then within the next 5,000.
+        """Finds approved media, best match first, and of a series only the current cut. A query that
+        matches a large share of a large library is ranked within the newest 5,000 media, then within
+        the next 5,000.
         Roles: viewer, librarian.
         """
 
@@ -309,7 +318,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_media_approval_pb2.StartReviewResponse, _abc.Awaitable[_media_approval_pb2.StartReviewResponse]]:
         """Claims READY media, or media whose claim has lapsed, for review. The holder renews the claim by
         calling again, which neither checks nor bumps the version.
-        Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED.
+        Role: reviewer. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION, REVIEW_CLAIMED,
+        ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
         """
 
     @_abc_1.abstractmethod
@@ -318,8 +328,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_approval_pb2.ClaimNextReviewRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_media_approval_pb2.ClaimNextReviewResponse, _abc.Awaitable[_media_approval_pb2.ClaimNextReviewResponse]]:
-        """Claims the oldest media that nobody holds. A call that finds nothing stores nothing and leaves
-        its operation_id unused, so it is safe to poll with.
+        """Claims the oldest media that nobody holds and the caller may review. A call that finds nothing
+        stores nothing and leaves its operation_id unused, so it is safe to poll with.
         Role: reviewer.
         """
 
@@ -329,9 +339,10 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_approval_pb2.ReviewMediaRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_media_approval_pb2.ReviewMediaResponse, _abc.Awaitable[_media_approval_pb2.ReviewMediaResponse]]:
-        """Approves or rejects, for good: a wrong approval is mended by deleting.
+        """Approves or rejects. Where the collection needs further approvals, an approval is added to
+        sign_offs and the media is READY again. MediaReviewService.ReopenReview takes a decision back.
         Role: reviewer, the claim's holder. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT,
-        INVALID_TRANSITION, REVIEW_CLAIMED.
+        INVALID_TRANSITION, REVIEW_CLAIMED, ALREADY_SIGNED_OFF, SELF_REVIEW_FORBIDDEN.
         """
 
     @_abc_1.abstractmethod
@@ -372,7 +383,8 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_media_approval_pb2.ListMediaEventsResponse, _abc.Awaitable[_media_approval_pb2.ListMediaEventsResponse]]:
         """With media_id, reads that media's audit trail in order; without, the tenant's change feed.
-        Roles: operator, tagger, service (every tenant's feed); reviewer with a media_id.
+        Roles: operator, tagger, custodian, service (every tenant's feed); reviewer and librarian with
+        a media_id.
         Errors: MEDIA_NOT_FOUND, CURSOR_LOST.
         """
 

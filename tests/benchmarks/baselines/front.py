@@ -27,7 +27,7 @@ def serving_only(servicer, settings):
     add_servicer = partial(pb_grpc.add_CommunityPostServiceServicer_to_server, servicer)
     with (
         closing(Database(settings, SCHEMA)) as db,
-        serving(settings, SCHEMA, SERVICE, add_servicer, Wakeups(db, "baseline", settings)),
+        serving(settings, SCHEMA, [SERVICE], add_servicer, Wakeups(db, "baseline", settings)),
     ):
         yield
 
@@ -66,7 +66,7 @@ def main(*, saver, work, migrate):
         with saver(settings) as save:
             one_rpc = SimpleNamespace(methods=[SERVICE.methods_by_name["SubmitPost"]])
             servicer = pb_grpc.CommunityPostServiceServicer()
-            servicer.SubmitPost = guard(one_rpc, settings, _Api(settings, save)).SubmitPost
+            servicer.SubmitPost = guard([one_rpc], settings, _Api(settings, save)).SubmitPost
             with serving_only(servicer, settings):
                 yield
 

@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from google.protobuf.message_factory import GetMessageClass
 
 from shared.errors import ApiError, ErrorReason, Outage
-from tests.support.calls import APPROVAL, COMMUNITY
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW
 from waybill.client import Tls, UnavailableError, WaybillError
 from waybill.client.retries import is_safe_to_repeat
 from waybill.v1.community_post_pb2 import DeletePostRequest, GetPostRequest, SubmitPostRequest
@@ -63,7 +63,7 @@ def test_a_mutation_without_an_operation_id_is_sent_once(server, pauses, fault):
 def test_only_reads_count_as_safe_without_an_operation_id():
     reading_verbs = ("Get", "List", "Search", "Retrieve", "Download", "Check")
 
-    for method in (*APPROVAL.methods, *COMMUNITY.methods):
+    for method in (*APPROVAL.methods, *REVIEW.methods, *COMMUNITY.methods):
         unnamed = GetMessageClass(method.input_type)()
         assert is_safe_to_repeat(unnamed) == method.name.startswith(reading_verbs), method.name
 

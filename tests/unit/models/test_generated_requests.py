@@ -20,14 +20,14 @@ from shared.db.paging import PageRequest, scope_of
 from shared.rpc.fields import Fields
 from shared.rpc.identity import Caller, Role
 from tests.support.approval import PHOTO, delete
-from tests.support.calls import APPROVAL, COMMUNITY, Refusal, new_id
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, Refusal, new_id
 from tests.support.deployment import Deployment, review, send_file
 from tests.support.loopback_http import Response, free_port
 from tests.unit.models import odd_values
 from tests.unit.models.odd_values import widest
 from waybill.v1.media_approval_pb2 import ReconcileRequest
 
-METHODS = [*APPROVAL.methods, *COMMUNITY.methods]
+METHODS = [*APPROVAL.methods, *REVIEW.methods, *COMMUNITY.methods]
 EVERY_ROLE = sorted(set(Role) - {Role.SERVICE})
 # Nothing is down and nothing else is calling, so the last two would be faults as well.
 FAULTS = {None, "INTERNAL", "UNAVAILABLE", "OVERLOADED"}
@@ -108,7 +108,29 @@ class Scene:
             self.actor.RetrieveMedia(media_id=self.approved.media_id)
             return {"job_id": self.actor.at(method.containing_service).ListJobs().jobs[0].job_id}
 
+        def comment():
+            added = self.actor.AddComment(media_id=self.approved.media_id, text="Blur this")
+            return {"comment_id": added.comment.comment_id}
+
+        def hold():
+            placed = self.actor.PlaceHold(media_id=self.approved.media_id, reason="Case 7")
+            return {"hold_id": placed.hold.hold_id}
+
         particular = {
+            "ReleaseReview": lambda: media(self.actor.StartReview(**media(self.inspected())).media),
+            "ReopenReview": lambda: media(review(self.actor, self.inspected())),
+            "BatchReviewMedia": lambda: {
+                "items": [media(self.inspected())],
+                "decision": "REVIEW_DECISION_APPROVE",
+            },
+            "PutCollection": lambda: {"collection": {"collection_id": new_id()}},
+            "GetCollection": lambda: {"collection_id": "support"},
+            "AddComment": lambda: {"text": "Blur this"},
+            **dict.fromkeys(["ResolveComment", "DeleteComment"], comment),
+            "GetSeries": lambda: {"series_id": self.approved.series_id},
+            "PlaceHold": lambda: {"reason": "Case 7"},
+            **dict.fromkeys(["ReleaseHold", "ListHeldMedia"], hold),
+            "DownloadHeldMedia": lambda: hold() and {},
             "CreateUpload": lambda: {"size_bytes": 1},
             "CompleteUpload": lambda: {"media_id": self.uploading.media_id},
             "SearchMedia": lambda: {"query": "cairn"},

@@ -52,7 +52,7 @@ def test_the_service_gets_facts_and_internal_links_but_no_texts(desk_with):
     assert {field.name for field, _ in seen.media.ListFields()} == {
         *("media_id", "tenant_id", "uploader_id", "state", "version", "poster"),
         *("kind", "size_bytes", "content_type", "width", "height", "trimmed"),
-        *("create_time", "update_time", "review_time"),
+        *("create_time", "update_time", "review_time", "series_id", "cut"),
     }
     for link in (seen.playback, seen.media.poster):
         assert link.url.startswith(f"http://{desk.settings.s3_endpoint}/")

@@ -1,10 +1,10 @@
-"""Claims, decisions and edits."""
+"""Claims: who is reviewing a media."""
 
-from collections.abc import Mapping
 from uuid import UUID
 
 import sqlalchemy as sa
 
+from approval_svc.db.collections import may_review, rules_for
 from approval_svc.db.media_rows import (
     COLUMNS,
     UNCLAIMED,
@@ -16,35 +16,40 @@ from approval_svc.db.media_rows import (
     this,
 )
 from approval_svc.db.tables import media
-from approval_svc.domain import search_terms
-from approval_svc.domain.states import MediaEventType, MediaState, ReviewDecision, require_allowed
+from approval_svc.domain.rules import Rules
+from approval_svc.domain.states import MediaEventType, MediaState, require_allowed
 from approval_svc.settings import Settings
 from shared import idempotency
 from shared.errors import ApiError, ErrorReason
 from shared.idempotency import Operation
-from shared.rpc.identity import Caller
+from shared.rpc.identity import Caller, Role
 from shared.versioning import require_version
 
 
-class Review:
+class Claims:
     def __init__(self, records: MediaRecords, settings: Settings) -> None:
         self._records = records
-        self._claim_expiry = from_now(settings.claim_seconds)
+        self._expiry = from_now(settings.claim_seconds)
 
     def start(
         self, caller: Caller, operation: Operation, media_id: UUID, expected_version: int
     ) -> Outcome:
         def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
-            claimed = row.state is MediaState.IN_REVIEW
-            if claimed and row.reviewer_id == caller.actor_id:
-                renew = sa.update(media).values(claim_expire_time=self._claim_expiry)
+            if holds_claim(caller, row):
+                renew = sa.update(media).values(claim_expire_time=self._expiry)
                 return conn.execute(renew.where(this(row)).returning(*COLUMNS)).one()
             require_version(expected_version, row.version, row.state)
-            if claimed and row.now < row.claim_expire_time:
-                raise _claimed_by_another(row)
-            return self._claim(conn, caller, row)
+            return self.take(conn, caller, row, rules_for(conn, row))
 
         return self._records.change(caller, operation, media_id, apply)
+
+    def take(self, conn: sa.Connection, caller: Caller, row: MediaRow, rules: Rules) -> MediaRow:
+        """Claim a locked row that the caller does not hold. A refusal has written nothing."""
+        require_allowed(MediaEventType.REVIEW_STARTED, row.state)
+        require_reviewer(caller, row, rules)
+        if row.state is MediaState.IN_REVIEW and row.now < row.claim_expire_time:
+            raise _claimed_by_another(row)
+        return self._claim(conn, caller, row)
 
     def claim_next(
         self, caller: Caller, operation: Operation, collection: str
@@ -55,7 +60,7 @@ class Review:
         """
         oldest_unclaimed = (
             sa.select(*COLUMNS)
-            .where(media.c.tenant_id == caller.tenant_id, UNCLAIMED)
+            .where(media.c.tenant_id == caller.tenant_id, UNCLAIMED, may_review(caller.actor_id))
             .where(media.c.collection == collection if collection else sa.true())
             .order_by(media.c.media_id)
             .limit(1)
@@ -72,51 +77,16 @@ class Review:
             conn.execute(sa.delete(idempotency.operations).where(operation.where()))
         return None, False
 
-    def decide(
-        self,
-        caller: Caller,
-        operation: Operation,
-        media_id: UUID,
-        expected_version: int,
-        decision: ReviewDecision,
-        note: str,
-    ) -> Outcome:
-        approve = decision is ReviewDecision.APPROVE
-        event = MediaEventType.APPROVED if approve else MediaEventType.REJECTED
-
-        def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
-            require_version(expected_version, row.version, row.state)
-            require_allowed(event, row.state)
-            # A claim that has lapsed still counts until someone takes it over.
-            if row.reviewer_id != caller.actor_id:
-                raise _claimed_by_another(row)
-            return self._records.record(
-                conn,
-                row,
-                event,
-                caller.actor_id,
-                review_time=sa.func.now(),
-                review_note=note,
-                search_terms=search_terms.of_media(row._asdict()) if approve else None,
-            )
-
-        return self._records.change(caller, operation, media_id, apply)
-
-    def update(
-        self,
-        caller: Caller,
-        operation: Operation,
-        media_id: UUID,
-        expected_version: int,
-        changes: Mapping[str, object],
+    def release(
+        self, caller: Caller, operation: Operation, media_id: UUID, expected_version: int
     ) -> Outcome:
         def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
             require_version(expected_version, row.version, row.state)
-            values = dict(changes)
-            if row.state is MediaState.APPROVED:
-                values["search_terms"] = search_terms.of_media(row._asdict() | values)
+            require_allowed(MediaEventType.RELEASED, row.state)
+            if not caller.has(Role.LIBRARIAN):
+                require_claim(caller, row)
             return self._records.record(
-                conn, row, MediaEventType.UPDATED, caller.actor_id, rendition=None, **values
+                conn, row, MediaEventType.RELEASED, caller.actor_id, reviewer_id=None
             )
 
         return self._records.change(caller, operation, media_id, apply)
@@ -128,8 +98,23 @@ class Review:
             MediaEventType.REVIEW_STARTED,
             caller.actor_id,
             reviewer_id=caller.actor_id,
-            claim_expire_time=self._claim_expiry,
+            claim_expire_time=self._expiry,
         )
+
+
+def holds_claim(caller: Caller, row: MediaRow) -> bool:
+    """A claim that has lapsed still counts until someone takes it over."""
+    return row.state is MediaState.IN_REVIEW and row.reviewer_id == caller.actor_id
+
+
+def require_claim(caller: Caller, row: MediaRow) -> None:
+    if not holds_claim(caller, row):
+        raise _claimed_by_another(row)
+
+
+def require_reviewer(caller: Caller, row: MediaRow, rules: Rules) -> None:
+    signers = [sign_off["reviewer_id"] for sign_off in row.sign_offs]
+    rules.require_reviewer(caller.actor_id, row.uploader_id, signers)
 
 
 def _claimed_by_another(row: MediaRow) -> ApiError:

@@ -125,3 +125,20 @@ def test_real_lists_are_read_across_their_pages(run):
         ]
 
     assert run(main) == [{False}, {True}]
+
+
+def test_an_upload_and_a_draft_each_make_the_next_cut(run):
+    async def main(client):
+        first = await aio.upload(client, io.BytesIO(PHOTO))
+        second = await aio.upload(client, io.BytesIO(PHOTO), replaces_media_id=first.media_id)
+        draft = await aio.Draft.create("garden")
+        await draft.upload(client, io.BytesIO(PHOTO))
+        third = await draft.upload(client, io.BytesIO(PHOTO), replaces_media_id=second.media_id)
+        assert draft.content.media_id == third.media_id
+        return first, second, third
+
+    cuts = run(main)
+
+    assert [(media.series_id, media.cut) for media in cuts] == [
+        (cuts[0].series_id, cut) for cut in (1, 2, 3)
+    ]

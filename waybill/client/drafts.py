@@ -147,6 +147,7 @@ class Draft:
         collection: str = "",
         references: Sequence[str] = (),
         sha256: bool = False,
+        replaces_media_id: str = "",
         progress: Progress | None = None,
         parallel: int = 4,
         wait: float = 120.0,
@@ -158,6 +159,9 @@ class Draft:
         """
         Posting(self._saved, client).end_doubt()
         fields = _media_fields(filename, title, tags, collection, references, sha256)
+        # Only if given, so that an upload that release 0.1 began keeps its fingerprint.
+        if replaces_media_id:
+            fields["replaces_media_id"] = replaces_media_id
         options = {"progress": progress, "parallel": parallel, "wait": wait}
         return Uploads(self._saved, client, fields, options).replace_first(source)
 

@@ -34,6 +34,7 @@ def upload(
     collection: str = "",
     references: Sequence[str] = (),
     sha256: bool | str = False,
+    replaces_media_id: str = "",
     progress: Progress | None = None,
     parallel: int = 4,
     wait: float = 120.0,
@@ -43,7 +44,8 @@ def upload(
     To resume, call again with the same `operation_id`, bytes and fields: only missing parts are
     sent. `sha256` is a digest for the service to verify, or True to compute one. `progress` is
     called with the bytes sent and the total, on this thread; what it raises stops the upload.
-    The media is still UPLOADED if its inspection takes longer than `wait` seconds.
+    The media is still UPLOADED if its inspection takes longer than `wait` seconds. With
+    `replaces_media_id` it is the next cut of that media.
 
     Raises TransferError if the bytes cannot be sent, and MediaFailedError if they cannot be used.
     """
@@ -61,6 +63,7 @@ def upload(
             collection=collection,
             references=references,
             sha256=file.sha256() if sha256 is True else sha256 or "",
+            replaces_media_id=replaces_media_id,
         )
         media = _Transfer(client, request, file, parallel, progress).run()
     media = _await_inspection(client, media, wait)

@@ -1,10 +1,13 @@
+import hashlib
+import io
 import json
 import stat
 from functools import partial
 
+import grpc
 import pytest
 
-from waybill.client import Draft, DraftError, DraftState
+from waybill.client import Draft, DraftError, DraftState, WaybillError
 
 VERSION_1 = {
     "version": 1,
@@ -158,3 +161,18 @@ def test_a_caption_goes_alone_only_if_the_author_says_so_and_it_has_words(server
             Draft("garden", text=" ", attachments=[]).submit(client)
 
     assert server.calls == []
+
+
+def test_an_upload_that_is_no_cut_has_the_fingerprint_by_which_release_0_1_resumes_it(server):
+    server.script = [grpc.StatusCode.UNIMPLEMENTED]
+    draft = Draft("garden")
+
+    with server.client() as client, pytest.raises(WaybillError):
+        draft.upload(client, io.BytesIO(b"x"))
+
+    identity = (
+        f'["{hashlib.sha256(b"x").hexdigest()}", {{"filename": "upload", "title": "", "tags": [], '
+        '"collection": "", "references": [], "sha256": false}]'
+    )
+    fingerprint = json.loads(draft.to_json())["upload"]["fingerprint"]
+    assert fingerprint == hashlib.sha256(identity.encode()).hexdigest()

@@ -14,10 +14,12 @@ from waybill.client.connection import CHANNEL_OPTIONS, Tls, no_address
 from waybill.client.retries import Attempts, authorization
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
+from waybill.v1.media_review_pb2_grpc import MediaReviewServiceStub
 
 if TYPE_CHECKING:
     from waybill.v1.community_post_pb2_grpc import CommunityPostServiceAsyncStub
     from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceAsyncStub
+    from waybill.v1.media_review_pb2_grpc import MediaReviewServiceAsyncStub
 
 Token = str | Callable[[], str | Awaitable[str]]
 
@@ -55,6 +57,10 @@ class Client:
     @cached_property
     def approval(self) -> "MediaApprovalServiceAsyncStub":
         return MediaApprovalServiceStub(self._channel("approval"))
+
+    @cached_property
+    def review(self) -> "MediaReviewServiceAsyncStub":
+        return MediaReviewServiceStub(self._channel("approval"))
 
     def acting_as(self, token: Token) -> "Client":
         """A client for another person on this one's connections. It needs no closing."""

@@ -6,7 +6,7 @@ they go, and carry on where a killed run stopped. Released migrations import fro
 
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from unittest.mock import patch
 
@@ -18,7 +18,8 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from procrastinate.schema import SchemaManager
 
-from shared.db.connections import conninfo, is_outage
+from shared.db.connections import is_outage
+from shared.db.sessions import Address, PoolerConnection
 from shared.errors import StartupError
 from shared.process.settings import ServiceSettings
 
@@ -27,6 +28,10 @@ LOCK_TIMEOUT = "1500ms"
 _TRIES = 3
 _PAUSE_SECONDS = 0.5
 _CONTENTION = (psycopg.errors.LockNotAvailable, psycopg.errors.DeadlockDetected)
+_POOLER_HINT = (
+    "If WAYBILL_DATABASE_URL leads to a pooler, set WAYBILL_DATABASE_POOLER=true. "
+    "WAYBILL_DATABASE_DIRECT_URL must not lead to one."
+)
 _JOB_QUEUE_SQL = Path(__file__).with_name("frozen") / "procrastinate-3.10.0.sql"
 
 
@@ -45,7 +50,7 @@ def upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
 
 
 def require_current(settings: ServiceSettings, schema: str, scripts: Path) -> None:
-    with _connect(settings, schema) as conn:
+    with connect(Address(settings, schema, timeouts=False), schema) as conn:
         if _is_behind(conn, schema, scripts):
             raise StartupError(
                 f"The schema '{schema}' is older than this release needs. "
@@ -111,30 +116,48 @@ def backfill(table: str, values: Mapping[str, str], *, where: str, batch: int = 
 
 
 def _try_upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
-    with _connect(settings, schema) as conn:
-        # A migration that disconnects an old release spares this name.
-        run_script(conn, "SET application_name = 'waybill-migrate'")
-        conn.commit()
-        _take_turn(conn, schema)
-        run_script(conn, f"SET lock_timeout = '{LOCK_TIMEOUT}'")
+    address = Address(settings, schema, direct=True, timeouts=False)
+    with connect(address, schema) as conn, ExitStack() as stack:
+        # A pooler keeps no session's lock for us, so there an open transaction holds it.
+        holder = stack.enter_context(connect(address, schema)) if address.is_pooler else conn
+        for each in {conn, holder}:
+            # A migration that disconnects an old release spares this name.
+            _set(each, "application_name", "waybill-migrate")
+            each.commit()
+        _take_turn(conn, holder, schema)
+        _set(conn, "lock_timeout", LOCK_TIMEOUT)
         if _is_behind(conn, schema, scripts):
             config = Config(attributes={"connection": conn, "schema": schema})
             config.set_main_option("script_location", str(scripts).replace("%", "%%"))
             command.upgrade(config, "head")
 
 
-def _take_turn(conn: sa.Connection, schema: str) -> None:
+def _take_turn(conn: sa.Connection, holder: sa.Connection, schema: str) -> None:
     """A statement that waits for a lock holds a snapshot, which an index build waits for in turn.
 
     So the lock that lasts the whole run is polled. Release 0.1 knows only the other one, and waits
     for it. It needs it only on an empty schema, and we keep it only until the first commit.
     """
+    try_lock = sa.func.pg_try_advisory_lock if holder is conn else sa.func.pg_try_advisory_xact_lock
     while True:
         conn.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(f"{schema} DDL"))))
-        if conn.scalar(sa.select(sa.func.pg_try_advisory_lock(sa.func.hashtext(f"{schema} run")))):
-            return
+        if holder.scalar(sa.select(try_lock(sa.func.hashtext(f"{schema} run")))):
+            break
         conn.rollback()
+        holder.rollback()
         time.sleep(_PAUSE_SECONDS)
+    if holder is not conn:
+        # Having no parameters, this also lets go of the snapshot of the statement before.
+        run_script(holder, "SET LOCAL idle_in_transaction_session_timeout = 0")
+
+
+def _set(conn: sa.Connection, name: str, value: str) -> None:
+    """For the rest of the run."""
+    driver = conn.connection.driver_connection
+    if isinstance(driver, PoolerConnection):
+        driver.options[name] = value
+    is_local = isinstance(driver, PoolerConnection)
+    conn.execute(sa.select(sa.func.set_config(name, value, is_local)))
 
 
 @contextmanager
@@ -154,12 +177,12 @@ def step_by_step() -> Iterator[sa.Connection]:
 
 def _build_concurrently(conn: sa.Connection, create: str, name: str, target: str) -> None:
     # These wait for older transactions to end, but no query waits behind them.
-    run_script(conn, "SET lock_timeout = 0")
+    _set(conn, "lock_timeout", "0")
     leftover = "SELECT NOT indisvalid FROM pg_index WHERE indexrelid = to_regclass(:name)"
     if conn.scalar(sa.text(leftover), {"name": name}):
         run_script(conn, f"DROP INDEX CONCURRENTLY {name}")
     run_script(conn, f"{create} CONCURRENTLY IF NOT EXISTS {name} ON {target}")
-    run_script(conn, f"SET lock_timeout = '{LOCK_TIMEOUT}'")
+    _set(conn, "lock_timeout", LOCK_TIMEOUT)
 
 
 def _is_behind(conn: sa.Connection, schema: str, scripts: Path) -> bool:
@@ -172,22 +195,29 @@ def _is_behind(conn: sa.Connection, schema: str, scripts: Path) -> bool:
 
 
 @contextmanager
-def _connect(settings: ServiceSettings, schema: str) -> Iterator[sa.Connection]:
-    address = conninfo(settings, schema, timeouts=False)
+def connect(address: Address, schema: str) -> Iterator[sa.Connection]:
+    """For a command that runs once: a database that it cannot use is a StartupError."""
     engine = sa.create_engine(
-        "postgresql+psycopg://", creator=lambda: psycopg.connect(address), poolclass=sa.NullPool
+        "postgresql+psycopg://",
+        creator=address.connect,
+        poolclass=sa.NullPool,
+        isolation_level="READ COMMITTED",
     )
     try:
         with engine.connect() as conn:
+            if not conn.scalar(sa.select(sa.func.current_setting("waybill.format", True))):
+                raise StartupError(f"{address.variable}: its options were dropped. {_POOLER_HINT}")
             if conn.scalar(sa.select(sa.func.current_schema())) != schema:
                 raise StartupError(
-                    f"WAYBILL_DATABASE_URL: its role has no schema '{schema}'. "
+                    f"{address.variable}: its role has no schema '{schema}'. "
                     "Run `waybill provision`."
                 )
+            conn.commit()
             yield conn
     except sa.exc.DBAPIError as error:
         if not is_outage(error):
             raise
-        raise StartupError(f"WAYBILL_DATABASE_URL: {error.orig}") from error
+        hint = f" {_POOLER_HINT}" if "unsupported startup parameter" in str(error.orig) else ""
+        raise StartupError(f"{address.variable}: {error.orig}{hint}") from error
     finally:
         engine.dispose()

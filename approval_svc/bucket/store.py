@@ -23,6 +23,7 @@ from shared.storage import Bucket, tenant_folder
 Area = Literal["originals", "posters", "previews"]
 # One listing holds this many parts, and their links fit one reply.
 MAX_PARTS = 1000
+_MOST_LISTED = 10 * MAX_PARTS
 
 
 def folder(area: Area, tenant_id: str) -> str:
@@ -55,13 +56,17 @@ class MediaStore(Bucket):
         return self.client._create_multipart_upload(self.name, key, {})
 
     def parts(self, key: str, upload_id: str) -> list[Part] | None:
-        """The parts received so far; None once the upload is sealed or aborted."""
+        """The parts received so far; None once the upload is sealed or aborted.
+
+        SeaweedFS lists every attempt at a part, and an empty list for an upload that is over.
+        """
         try:
-            return self.client._list_parts(self.name, key, upload_id, MAX_PARTS).parts
+            parts = self.client._list_parts(self.name, key, upload_id, _MOST_LISTED).parts
         except S3Error as error:
             if error.code != "NoSuchUpload":
                 raise
-        return None
+            return None
+        return parts if parts or self.unfinished_uploads(key) else None
 
     def seal(self, key: str, upload_id: str, parts: Sequence[Part]) -> None:
         """Make an object of exactly these parts. Does nothing if one has been replaced since it

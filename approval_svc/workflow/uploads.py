@@ -66,6 +66,16 @@ class PlannedPart:
     size_bytes: int
 
 
+def _latest_attempts(row: MediaRow, listed: Sequence[Part]) -> list[Part]:
+    """One of each number. The store's times are whole seconds, so the right size breaks a tie."""
+
+    def rank(part: Part) -> tuple[object, ...]:
+        left = row.size_bytes - (part.part_number - 1) * row.part_bytes
+        return part.part_number, part.last_modified, part.size == min(row.part_bytes, left)
+
+    return list({part.part_number: part for part in sorted(listed, key=rank)}.values())
+
+
 def unsent_parts(row: MediaRow, received: Sequence[Part]) -> list[PlannedPart]:
     """Those that the store lacks, or has with the wrong size."""
     sizes = {part.part_number: part.size for part in received}
@@ -92,7 +102,7 @@ class Uploads:
             row = self._start_at_store(row)
         if not _is_open(row) or not row.upload_id:
             return Outcome(row, replayed), []
-        received = self._store.parts(original_key(row), row.upload_id) if replayed else []
+        received = self._received(row) if replayed else []
         return Outcome(row, replayed), [] if received is None else unsent_parts(row, received)
 
     def complete(
@@ -181,7 +191,7 @@ class Uploads:
         key = original_key(row)
         end = time.monotonic() + deadline.remaining(self._settings.s3_timeout_seconds)
         while True:
-            received = self._store.parts(key, row.upload_id)
+            received = self._received(row)
             whole = received is not None and not unsent_parts(row, received)
             if received and whole:
                 self._announce_seal(row)
@@ -195,6 +205,10 @@ class Uploads:
             if time.monotonic() > end:
                 raise Outage("object store")
             time.sleep(_SEAL_PAUSE_SECONDS)
+
+    def _received(self, row: MediaRow) -> list[Part] | None:
+        listed = self._store.parts(original_key(row), row.upload_id)
+        return listed and _latest_attempts(row, listed)
 
     def _announce_seal(self, row: MediaRow) -> None:
         with self._db.connect() as conn:

@@ -4,24 +4,19 @@ import math
 import select
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from typing import Any, Self, TypeVar
+from typing import Any
 
 import psycopg
 import sqlalchemy as sa
-from psycopg.abc import PQGen
-from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import dict_row
 
 from shared.db import events
 from shared.db.fair_semaphore import FairSemaphore
-from shared.errors import Contention, Outage, StartupError, Transient
+from shared.db.sessions import Address, BoundedConnection
+from shared.errors import Contention, Outage, Transient
 from shared.process import deadline, tenancy
 from shared.process.settings import ServiceSettings
 
-T = TypeVar("T")
-
-# Giving up on a statement costs the connection, so each gets at least this long.
-_MIN_STATEMENT_SECONDS = 0.25
 # For a server that runs to report its own statement timeout, before we take it for hung.
 _GRACE_SECONDS = 0.5
 # SQLSTATEs and their classes: a lost connection, exhausted resources, a shutdown, an I/O error, a
@@ -56,56 +51,6 @@ def _sqlstate(error: BaseException) -> str:
     return getattr(getattr(error, "orig", error), "sqlstate", None) or ""
 
 
-def conninfo(settings: ServiceSettings, schema: str, *, timeouts: bool = True) -> str:
-    try:
-        given = conninfo_to_dict(settings.database_url.get_secret_value())
-    except psycopg.ProgrammingError:
-        raise StartupError("WAYBILL_DATABASE_URL: must be a postgresql:// URL") from None
-    milliseconds = round(settings.database_timeout_seconds * 1000)
-    options = {
-        "search_path": f"{schema},public",
-        "timezone": "UTC",
-        "jit": "off",
-        # The storage format that this code knows. A migration can shut out older ones by it.
-        "waybill.format": 2,
-        "statement_timeout": milliseconds if timeouts else 0,
-        # An open transaction holds back the event feeds of the whole cluster.
-        "idle_in_transaction_session_timeout": milliseconds,
-        # Or statements that calls have given up on would go on, and use up max_connections.
-        "client_connection_check_interval": 500,
-    }
-    flags = " ".join(f"-c {name}={value}" for name, value in options.items())
-    defaults: dict[str, Any] = {
-        "application_name": f"waybill-{schema}",
-        "connect_timeout": math.ceil(settings.database_timeout_seconds),
-        "keepalives_idle": 10,
-        "tcp_user_timeout": milliseconds,
-    }
-    chosen = defaults | given | {"options": f"{flags} {given.get('options', '')}"}
-    return make_conninfo("", **chosen)
-
-
-class BoundedConnection(psycopg.Connection[Any]):
-    """statement_timeout needs a server that runs. This also gives up on one that does not."""
-
-    timeout_seconds = math.inf
-
-    @classmethod
-    def _connect_attempt(cls, conninfo: str, *, timeout: float) -> Self:
-        # connect_timeout cannot be below two seconds, and starts again for each address.
-        seconds = max(deadline.remaining(timeout), _MIN_STATEMENT_SECONDS)
-        return super()._connect_attempt(conninfo, timeout=seconds)
-
-    def wait(self, gen: PQGen[T], interval: float = 0.1, timeout: float | None = None) -> T:
-        seconds = max(deadline.remaining(self.timeout_seconds), _MIN_STATEMENT_SECONDS)
-        try:
-            return super().wait(gen, interval, timeout or seconds)
-        except psycopg.OperationalError:
-            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
-                self.pgconn.finish()
-            raise
-
-
 class Database:
     def __init__(
         self,
@@ -115,8 +60,10 @@ class Database:
         *,
         event_table: sa.Table | None = None,
     ) -> None:
-        self._epochs = None if event_table is None else events.Epochs(event_table)
-        self.conninfo = conninfo(settings, schema)
+        epochs = None if event_table is None else events.Epochs(event_table)
+        address, self._direct = Address(settings, schema), Address(settings, schema, direct=True)
+        self.conninfo = self._direct.conninfo
+        self.has_sessions = not self._direct.is_pooler
         self.timeout_seconds = settings.database_timeout_seconds
         pool_size = pool_size or settings.database_pool_size
         # The pool's own timeout is fixed; this one can follow each call's deadline.
@@ -125,7 +72,7 @@ class Database:
         self._is_failing = False
         self._engine = sa.create_engine(
             "postgresql+psycopg://",
-            creator=self._open_pooled,
+            creator=lambda: address.connect(self.timeout_seconds + _GRACE_SECONDS, epochs),
             pool_size=pool_size,
             pool_use_lifo=True,
             isolation_level="AUTOCOMMIT",
@@ -135,20 +82,8 @@ class Database:
         sa.event.listen(self._engine, "handle_error", _leave_if_read_only)
 
     def open(self) -> BoundedConnection:
-        """A connection outside the pool."""
-        connection = BoundedConnection.connect(self.conninfo, autocommit=True)
-        connection.timeout_seconds = self.timeout_seconds + _GRACE_SECONDS
-        return connection
-
-    def _open_pooled(self) -> BoundedConnection:
-        connection = self.open()
-        try:
-            if self._epochs:
-                self._epochs.enter(connection)
-        except BaseException:
-            connection.close()
-            raise
-        return connection
+        """A connection outside the pool: a session of its own, if `has_sessions`."""
+        return self._direct.connect(self.timeout_seconds + _GRACE_SECONDS)
 
     @contextmanager
     def connect(self) -> Iterator[sa.Connection]:

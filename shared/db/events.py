@@ -77,14 +77,24 @@ class _ReadAhead(NamedTuple):
 
 
 class Epochs:
+    # Behind a pooler a connection can outlive its cluster too. Any restore changes this answer.
+    ENTER_FOR_TRANSACTION = """
+        SELECT pg_postmaster_start_time(), 'feed_epochs'::regclass::oid,
+               set_config('waybill.feed_epoch', max(epoch)::text, true)
+        FROM feed_epochs
+    """
+
     def __init__(self, events: sa.Table) -> None:
         self._start_if_restored = _START_EPOCH_IF_RESTORED.format(events=events.name)
         self._checked_start: datetime | None = None
 
     def enter(self, connection: psycopg.Connection[Any]) -> None:
         """Done on every new connection, since a process can outlive the cluster it started with."""
-        connection.execute(self._start_if_restored, {"checked_start": self._checked_start})
+        self.start_if_restored(connection)
         [(self._checked_start, _)] = connection.execute(_ENTER_EPOCH)
+
+    def start_if_restored(self, connection: psycopg.Connection[Any]) -> None:
+        connection.execute(self._start_if_restored, {"checked_start": self._checked_start})
 
 
 def event_table(

@@ -181,6 +181,10 @@ def listen(
     db: Database, channel: str, hear: Callable[[str | None], None], stopping: threading.Event
 ) -> None:
     """Pass on a channel's payloads. None comes first: it stands for any that were missed."""
+    if not db.has_sessions:
+        # A pooler would pass notifications to whoever has the session next. Polling has to do.
+        stopping.wait()
+        return
     with explaining_faults(), db.open() as connection:
         connection.add_notify_handler(lambda notify: hear(notify.payload))
         connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))

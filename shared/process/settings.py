@@ -43,6 +43,8 @@ class ServiceSettings(BaseSettings):
     oidc_group_roles: str | None = None
 
     database_url: SecretStr
+    database_pooler: bool = False
+    database_direct_url: SecretStr | None = None
     database_pool_size: PositiveInt = 10
     database_timeout_seconds: Seconds = 10
 

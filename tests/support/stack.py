@@ -30,7 +30,8 @@ def clean_environment(**variables):
     return {
         name: value
         for name, value in os.environ.items()
-        if not name.startswith("WAYBILL_") or name == "WAYBILL_CACHE_DIR"
+        if not name.startswith("WAYBILL_")
+        or name in ("WAYBILL_CACHE_DIR", "WAYBILL_POSTGRES_VERSION")
     } | {name: str(value) for name, value in variables.items()}
 
 

@@ -3,11 +3,13 @@
 import json
 from contextlib import contextmanager
 
+import pytest
 from minio import MinioAdmin
 from minio.credentials import StaticProvider
 
 from tests.support.fault_proxy import FaultProxy, Refuse
 from tests.support.loopback_http import Response, _Handler
+from tests.support.servers import STORE
 
 REMOVAL = ("s3:DeleteObject", "s3:AbortMultipartUpload")
 
@@ -15,6 +17,8 @@ REMOVAL = ("s3:DeleteObject", "s3:AbortMultipartUpload")
 @contextmanager
 def denying(servers, service, actions, *patterns):
     """While it lasts, the policy of the service's key denies the actions on matching objects."""
+    if STORE:
+        pytest.skip("it changes a policy through MinIO's own administration API")
     account, root = servers.accounts[service], servers.store.administrator
     admin = MinioAdmin(
         endpoint=servers.store.endpoint,

@@ -18,7 +18,8 @@ from waybill.devstack.errors import StackError
 
 logger = logging.getLogger(__name__)
 
-PACKAGES = ("postgresql 17.*", "minio-server", "grpcurl")
+POSTGRES_VERSION = os.environ.get("WAYBILL_POSTGRES_VERSION") or "17"
+PACKAGES = (f"postgresql {POSTGRES_VERSION}.*", "minio-server", "grpcurl")
 _DOWNLOAD = (sys.executable, "-P", "-m", "waybill.devstack.download")
 
 

@@ -16,10 +16,12 @@ from psycopg import sql
 from waybill.devstack import probes, run_as
 from waybill.devstack.accounts import ObjectStore
 from waybill.devstack.ports import HOST
+from waybill.devstack.programs import POSTGRES_VERSION
 from waybill.devstack.supervisor import Program, Supervisor
 
 # The services need their servers while they drain.
 STOP_AFTER_SERVICES = 1
+_BUILTIN_LOCALE = ("--locale-provider=builtin", "--builtin-locale=C.UTF-8")
 
 
 class LocalPostgres:
@@ -80,8 +82,7 @@ class LocalPostgres:
             "--pwfile=/dev/stdin",
             "--auth=scram-sha-256",
             "--encoding=UTF8",
-            "--locale-provider=builtin",
-            "--builtin-locale=C.UTF-8",
+            *(_BUILTIN_LOCALE if int(POSTGRES_VERSION) >= 17 else ()),
             "--locale=C",
             # Full-text search asks the C library what a letter is.
             f"--lc-ctype={'UTF-8' if sys.platform == 'darwin' else 'C.UTF-8'}",

@@ -42,7 +42,8 @@ def settings(servers):
 
 
 def connect(settings):
-    return psycopg.connect(settings.database_url.get_secret_value(), autocommit=True)
+    url = settings.database_direct_url or settings.database_url
+    return psycopg.connect(url.get_secret_value(), autocommit=True)
 
 
 @pytest.fixture
@@ -181,7 +182,7 @@ def test_a_migration_lets_waiting_queries_pass_and_tries_again(release, database
     ],
 )
 def test_losing_the_database_ends_a_start_with_a_message(release, statement, cause):
-    with pytest.raises(StartupError, match=f"WAYBILL_DATABASE_URL: .*{cause}"):
+    with pytest.raises(StartupError, match=f"WAYBILL_DATABASE_(DIRECT_)?URL: .*{cause}"):
         migrations.upgrade(*release(statement))
 
 

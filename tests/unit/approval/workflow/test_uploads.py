@@ -15,6 +15,7 @@ from tests.support.approval import (
 )
 from tests.support.calls import new_id, refused
 from tests.support.deployment import put_parts, send_file
+from tests.support.servers import STORE
 
 MIB = 2**20
 THREE_PARTS = random.Random(0).randbytes(17 * MIB)
@@ -178,7 +179,11 @@ def test_a_part_replaced_during_completion_is_checked_again(desk, monkeypatch, r
         "seal",
         before=lambda: urllib3.request("PUT", url, body=replacement),
     )
-    if len(replacement) == 4:
+    if STORE == "seaweedfs":
+        # It keeps every attempt, and seals the one that was checked.
+        complete(desk, created.media)
+        assert stored(desk, created.media) == b"abcd"
+    elif len(replacement) == 4:
         complete(desk, created.media)
         assert stored(desk, created.media) == replacement
     else:

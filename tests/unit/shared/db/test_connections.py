@@ -38,8 +38,10 @@ def proxy(migrated):
 
 @pytest.fixture
 def db(migrated, proxy):
-    url = proxy.in_place_of_upstream(migrated.environment("community")["WAYBILL_DATABASE_URL"])
-    settings = community_settings(migrated, database_url=url, database_timeout_seconds=3600)
+    url = proxy.in_place_of_upstream(migrated.direct_url("community"))
+    settings = community_settings(
+        migrated, database_url=url, database_direct_url=None, database_timeout_seconds=3600
+    )
     with closing(Database(settings, "community")) as database:
         write(database)
         yield database

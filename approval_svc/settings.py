@@ -3,7 +3,7 @@
 from pydantic import Field, PositiveInt, SecretStr
 
 from approval_svc.domain.limits import Limits
-from shared.process.settings import Address, LinkSeconds, Seconds, ServiceSettings
+from shared.process.settings import Address, Age, LinkSeconds, Seconds, ServiceSettings
 
 MIB = 2**20
 _DAY = 24 * 3600
@@ -21,6 +21,7 @@ class Settings(ServiceSettings):
     upload_life_seconds: Seconds = _DAY
     claim_seconds: Seconds = 900
     retention_seconds: float = Field(7 * _DAY, ge=0, allow_inf_nan=False)
+    job_retention_seconds: Age | None = None
     preview_days: PositiveInt = 7
     reconcile_seconds: Seconds = _DAY
     reconcile_repair: bool = False

@@ -11,6 +11,7 @@ import grpc
 from approval_svc.api.collections import CollectionRpcs
 from approval_svc.api.comments import CommentRpcs
 from approval_svc.api.custody import CustodyRpcs
+from approval_svc.api.erasures import ErasureRpcs
 from approval_svc.api.events import EventRpcs
 from approval_svc.api.holds import HoldRpcs
 from approval_svc.api.library import LibraryRpcs
@@ -20,15 +21,18 @@ from approval_svc.api.review import ReviewRpcs
 from approval_svc.api.uploads import UploadRpcs
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
+from approval_svc.custody.erasure import MediaTraces
 from approval_svc.custody.holds import Holds
 from approval_svc.custody.reconcile import Reconciler
 from approval_svc.custody.retention import Retention
 from approval_svc.db.counters import Counters
+from approval_svc.db.hold_rows import EVENT_IS_HELD
 from approval_svc.db.media_rows import MediaRecords
 from approval_svc.db.tables import SCHEMA, media_events
 from approval_svc.jobs.catch_up import CatchUp
 from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
 from approval_svc.library import stats
+from approval_svc.library.lists import EVENTS
 from approval_svc.library.renditions import Renditions
 from approval_svc.settings import Settings
 from approval_svc.workflow.claims import Claims
@@ -40,8 +44,12 @@ from approval_svc.workflow.uploads import Uploads
 from shared import migrations
 from shared.db import gauges
 from shared.db.connections import Database
+from shared.db.pruning import OldEvents, Pruner, turned_on
 from shared.db.wakeups import Wakeups
+from shared.erasure.admin import ErasureAdmin
+from shared.erasure.worker import Eraser
 from shared.errors import Transient
+from shared.jobs import old_jobs
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
 from shared.process.background import Background
@@ -71,6 +79,8 @@ class Parts:
         self.counters = Counters(self.db)
         self.retention = Retention(self.records, self.store, settings)
         self.reconciler = Reconciler(self.records, self.store, settings)
+        self.traces = MediaTraces(self.records)
+        self.eraser = Eraser(self.db, self.wakeups, self.traces)
 
     def servicer(self) -> Any:
         settings, records, counters = self.settings, self.records, self.counters
@@ -89,12 +99,21 @@ class Parts:
             CommentRpcs(settings, Comments(records)),
             HoldRpcs(settings, Holds(records, self.store), self.links),
             CustodyRpcs(settings, self.retention, self.reconciler, counters, replies),
+            ErasureRpcs(ErasureAdmin(self.db, self.wakeups, settings, self.traces)),
             EventRpcs(settings, records),
             QueueRpcs(settings, records, counters, JobAdmin(self.db, settings), retries),
         )
 
     def jobs(self) -> MediaJobs:
         return MediaJobs(self.records, self.store, self.links, self.settings)
+
+    def pruners(self) -> dict[str, Pruner]:
+        db, settings = self.db, self.settings
+        return turned_on(
+            db,
+            events=(settings.event_retention_seconds, OldEvents(db, EVENTS, EVENT_IS_HELD).prune),
+            jobs=(settings.job_retention_seconds, partial(old_jobs.prune, db, PREVIEW)),
+        )
 
     def close(self) -> None:
         with suppress(Transient):
@@ -132,6 +151,9 @@ def work(settings: Settings) -> Iterator[None]:
         background.repeat("discard uploads", parts.retention.discard_uploads, settings.poll_seconds)
         background.repeat("purge", parts.retention.purge, settings.poll_seconds)
         background.repeat("reconcile", parts.reconciler.run_once, settings.poll_seconds)
+        background.repeat("erase", parts.eraser.run_once, settings.poll_seconds)
+        for name, pruner in parts.pruners().items():
+            background.repeat(f"prune {name}", pruner.run_once, settings.poll_seconds)
         catch_up = CatchUp(parts.db, settings, jobs.reinspect)
         background.repeat("reindex", catch_up.rebuild_search_terms, settings.poll_seconds)
         background.repeat("reinspect", catch_up.reinspect_one, settings.poll_seconds)

@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from shared.process.settings import Address, Seconds, ServiceSettings
+from shared.process.settings import Address, Age, Seconds, ServiceSettings
 
 
 class Settings(ServiceSettings):
@@ -27,6 +27,7 @@ class Settings(ServiceSettings):
     breaker_faults: PositiveInt = 5
     probe_seconds: Seconds = 2
     max_probe_seconds: Seconds = 300
+    attempt_retention_seconds: Age | None = None
 
     max_caption_length: PositiveInt = 2000
     max_alt_text_length: PositiveInt = 1500

@@ -11,6 +11,7 @@ from community_svc.api.announcements import AnnouncementRpcs
 from community_svc.api.callers import CallerRpcs
 from community_svc.api.channels import ChannelRpcs
 from community_svc.api.communities import CommunityRpcs
+from community_svc.api.erasures import ErasureRpcs
 from community_svc.api.moderation import ModerationRpcs
 from community_svc.api.posts import PostRpcs
 from community_svc.api.queues import QueueRpcs
@@ -24,7 +25,8 @@ from community_svc.channels import ConfigError
 from community_svc.channels.watched_file import WatchedChannels
 from community_svc.db.changes import Changes
 from community_svc.db.post_writer import PostWriter, wakeup_key
-from community_svc.db.tables import SCHEMA, post_events
+from community_svc.db.tables import SCHEMA, post_events, post_log
+from community_svc.outbox import old_attempts
 from community_svc.outbox.batches import Batches
 from community_svc.outbox.channel_control import ChannelControl
 from community_svc.outbox.decisions import Announcements
@@ -39,6 +41,7 @@ from community_svc.outbox.updates import Updates
 from community_svc.posts import stats
 from community_svc.posts.communities import APPLY_TERMS, Communities
 from community_svc.posts.edit import Edits
+from community_svc.posts.erasure import PostTraces
 from community_svc.posts.moderation import LIFT_BAR, Moderation
 from community_svc.posts.new_posts import NewPosts
 from community_svc.posts.read import Posts
@@ -48,7 +51,10 @@ from community_svc.settings import Settings
 from shared import migrations
 from shared.db import gauges
 from shared.db.connections import Database
+from shared.db.pruning import OldEvents, Pruner, turned_on
 from shared.db.wakeups import Wakeups
+from shared.erasure.admin import ErasureAdmin
+from shared.erasure.worker import Eraser
 from shared.errors import StartupError
 from shared.jobs.admin import JobAdmin
 from shared.jobs.runner import JobRunner
@@ -88,6 +94,10 @@ class Service:
         self.permission = MediaPermission(db, self.approval)
         self.submits = Submits(db, wakeups, self.permission, NewPosts(db))
         self.follower = Follower(db, self.writer, self.approval, self.copies)
+        self.traces = PostTraces(
+            db, changes, self.revisions, self.follower, self.copies, self.policies
+        )
+        self.eraser = Eraser(db, wakeups, self.traces)
 
     def servicer(self) -> Any:
         db, settings, changes = self.db, self.settings, self.changes
@@ -106,6 +116,15 @@ class Service:
             AnnouncementRpcs(settings, announcements, batches, replies),
             ChannelRpcs(settings, ChannelControl(db, self.wakeups, self.channels)),
             QueueRpcs(db, JobAdmin(db, settings)),
+            ErasureRpcs(ErasureAdmin(db, self.wakeups, settings, self.traces)),
+        )
+
+    def pruners(self) -> dict[str, Pruner]:
+        db, settings = self.db, self.settings
+        return turned_on(
+            db,
+            events=(settings.event_retention_seconds, OldEvents(db, post_log).prune),
+            attempts=(settings.attempt_retention_seconds, partial(old_attempts.prune, db)),
         )
 
     def sender(self, name: str) -> Sender:
@@ -159,6 +178,9 @@ def work(settings: Settings) -> Iterator[None]:
         background.repeat("follow media", service.follower.run_once, _FOLLOWER_IDLE_SECONDS)
         background.repeat("sweep copies", copies.sweep, poll)
         background.repeat("check copies", CutFootage(db, service.approval).check_copies, poll)
+        background.repeat("erase", service.eraser.run_once, poll)
+        for name, pruner in service.pruners().items():
+            background.repeat(f"prune {name}", pruner.run_once, poll)
         for handlers in (
             {
                 COPY_POSTER: copies.copy_poster,

@@ -42,6 +42,8 @@ class ErrorReason(WireEnum):
     HOLD_NOT_FOUND = auto()
     PURGE_BEGUN = auto()
     NOT_HELD = auto()
+    ERASURE_NOT_FOUND = auto()
+    ACTOR_ERASED = auto()
 
 
 _CODES = {
@@ -71,6 +73,8 @@ _CODES = {
     ErrorReason.HOLD_NOT_FOUND: code_pb2.NOT_FOUND,
     ErrorReason.PURGE_BEGUN: code_pb2.FAILED_PRECONDITION,
     ErrorReason.NOT_HELD: code_pb2.FAILED_PRECONDITION,
+    ErrorReason.ERASURE_NOT_FOUND: code_pb2.NOT_FOUND,
+    ErrorReason.ACTOR_ERASED: code_pb2.FAILED_PRECONDITION,
     ErrorReason.UPLOAD_LIMIT_REACHED: code_pb2.RESOURCE_EXHAUSTED,
     ErrorReason.CURSOR_LOST: code_pb2.FAILED_PRECONDITION,
 }
@@ -163,6 +167,14 @@ class StartupError(Exception):
 def not_found(reason: ErrorReason) -> ApiError:
     resource = reason.removesuffix("_NOT_FOUND").lower()
     return ApiError(reason, f"No such {resource}. Check the id, and the token's tenant and roles.")
+
+
+def actor_erased() -> ApiError:
+    return ApiError(
+        ErrorReason.ACTOR_ERASED,
+        "This actor is being erased, or has been erased since this operation_id was first used. "
+        "Do not repeat the call.",
+    )
 
 
 def invalid_transition(action: str, state: str, allowed_states: Iterable[str]) -> ApiError:

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
 from shared.db.columns import NAMING, required, time_now
-from shared.errors import ApiError, ErrorReason
+from shared.errors import ApiError, ErrorReason, actor_erased
 from shared.rpc.identity import Caller
 
 # Each service has this table in its own schema.
@@ -92,6 +92,8 @@ def claim(
     Call it before taking any row lock. A concurrent twin waits here until the first has ended.
     """
     if not operation.operation_id:
+        # Otherwise the table's trigger does this.
+        conn.execute(sa.select(sa.func.refuse_erased(operation.tenant_id, operation.actor_id, "")))
         return None
     record = vars(operation) | {"resource_field": resource_field, "resource_id": str(resource_id)}
     locked = operation.lock().alias()
@@ -101,7 +103,14 @@ def claim(
         .on_conflict_do_nothing()
         .returning(operations.c.operation_id)
     ).one_or_none()
-    return None if inserted else find(conn, operation)
+    return None if inserted else find_again(conn, operation)
+
+
+def find_again(conn: sa.Connection, operation: Operation) -> Replay:
+    """A record that was there a moment ago. Only its actor's erasure removes one."""
+    if replay := find(conn, operation):
+        return replay
+    raise actor_erased()
 
 
 def attach(conn: sa.Connection, operation: Operation, resource_id: object) -> None:

@@ -32,7 +32,8 @@ _POOLER_HINT = (
     "If WAYBILL_DATABASE_URL leads to a pooler, set WAYBILL_DATABASE_POOLER=true. "
     "WAYBILL_DATABASE_DIRECT_URL must not lead to one."
 )
-_JOB_QUEUE_SQL = Path(__file__).with_name("frozen") / "procrastinate-3.10.0.sql"
+_FROZEN = Path(__file__).with_name("frozen")
+_JOB_QUEUE_SQL = _FROZEN / "procrastinate-3.10.0.sql"
 
 
 def upgrade(settings: ServiceSettings, schema: str, scripts: Path) -> None:
@@ -73,6 +74,11 @@ def run_environment() -> None:
 def run_script(conn: sa.Connection, sql: str) -> None:
     """Run many statements as they are written, with no parameters to escape."""
     conn.exec_driver_sql(sql, execution_options={"no_parameters": True})
+
+
+def run_frozen(name: str) -> None:
+    """Run a script that both services' migrations share."""
+    run_script(op.get_bind(), (_FROZEN / name).read_text("utf-8"))
 
 
 def build_index(name: str, table: str, definition: str, *, unique: bool = False) -> None:

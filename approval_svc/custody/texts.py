@@ -9,6 +9,7 @@ _NO_TEXTS = {
     **dict.fromkeys(["filename", "title", "sha256"], ""),
     **dict.fromkeys(["review_note", "reopen_reason", "delete_reason"], ""),
     **dict.fromkeys(["tags", "suggested_tags", "references", "sign_offs"], ()),
+    "carried_words": {},
 }
 # Each has tenant_id and media_id.
 _TABLES = (comments,)

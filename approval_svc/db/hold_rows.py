@@ -10,7 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from approval_svc.db.media_rows import MediaRow
-from approval_svc.db.tables import holds, media
+from approval_svc.db.tables import holds, media, media_events
 
 _NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
@@ -29,6 +29,11 @@ def covering(subject: Any) -> sa.ColumnElement[bool]:
 
 
 IS_HELD = sa.exists().where(covering(media.c), ACTIVE)
+EVENT_IS_HELD = sa.exists().where(
+    media.c.tenant_id == media_events.c.tenant_id,
+    media.c.media_id == media_events.c.media_id,
+    IS_HELD,
+)
 
 
 def is_held(conn: sa.Connection, row: MediaRow) -> bool:

@@ -17,12 +17,15 @@ from shared import idempotency
 from shared.db import events
 from shared.db.columns import NAMING, Timestamp, required, time_now
 from shared.enums import enum_column
+from shared.erasure import records as erasure_records
 
 SCHEMA = "approval"
 
 metadata = sa.MetaData(naming_convention=NAMING)
 idempotency.operations.to_metadata(metadata)
 events.feed_epochs.to_metadata(metadata)
+events.pruned_feeds.to_metadata(metadata)
+erasure_records.add_tables(metadata)
 
 
 def _index(name: str, *columns: str, where: str, **options: Any) -> sa.Index:
@@ -32,6 +35,9 @@ def _index(name: str, *columns: str, where: str, **options: Any) -> sa.Index:
 _LIVE = "state <> 'DELETED'"
 _REVIEWABLE = "state IN ('READY', 'IN_REVIEW')"
 _UNPURGED = "state = 'DELETED' AND NOT purged"
+# Spelled out, so that the planner can match them to their indexes.
+IS_SIGNED = sa.text("sign_offs <> '[]'")
+BY_A_PERSON = sa.text("actor_id <> ''")
 # What an earlier release wrote, and workers have yet to bring up to date.
 HAS_OLD_TERMS = f"state = 'APPROVED' AND NOT search_terms @@ '{search_terms.CURRENT}'::tsquery"
 MAY_BE_TRIMMED = (
@@ -63,6 +69,8 @@ media = sa.Table(
     # The first cut's id, and null in that cut itself.
     sa.Column("series_id", sa.Uuid),
     required("cut", sa.Integer, "1"),
+    # The title and tags that it took from earlier cuts, by their uploader: for an erasure.
+    required("carried_words", JSONB, "{}"),
     # The upload. `upload_id` is the store's, and is kept until that is sealed or discarded.
     required("part_bytes", sa.BigInteger),
     sa.Column("upload_id", sa.Text),
@@ -176,6 +184,15 @@ media = sa.Table(
         postgresql_using="gin",
         postgresql_with={"fastupdate": "off"},
     ),
+    _index("by_reopener", "tenant_id", "reopener_id", where="reopener_id IS NOT NULL"),
+    _index("by_deleter", "tenant_id", "deleter_id", where="deleter_id IS NOT NULL"),
+    _index(
+        "by_signer",
+        "sign_offs",
+        where=IS_SIGNED.text,
+        postgresql_using="gin",
+        postgresql_ops={"sign_offs": "jsonb_path_ops"},
+    ),
     _index("to_review", "tenant_id", "media_id", where=_REVIEWABLE),
     _index("to_review_by_collection", "tenant_id", "collection", "media_id", where=_REVIEWABLE),
     _index("by_inspect_time", "tenant_id", "inspect_time", where="inspect_time IS NOT NULL"),
@@ -200,6 +217,7 @@ media_events = events.event_table(
     sa.Column("reopened_from", enum_column(MediaState)),
     sa.Column("comment_id", sa.Uuid),
     sa.Index("media_events_feed_of_all_tenants", "epoch", "xid", "media_id", "sequence"),
+    _index("events_by_actor", "tenant_id", "actor_id", where=BY_A_PERSON.text),
 )
 
 collections = sa.Table(
@@ -238,6 +256,8 @@ comments = sa.Table(
     sa.PrimaryKeyConstraint("tenant_id", "comment_id"),
     sa.CheckConstraint("deleted = (text = '')", "deleted_has_no_text"),
     sa.Index("comments_by_media", "tenant_id", "media_id", "create_time", "comment_id"),
+    sa.Index("comments_by_author", "tenant_id", "author_id"),
+    sa.Index("comments_by_resolver", "tenant_id", "resolver_id"),
 )
 
 holds = sa.Table(
@@ -257,6 +277,15 @@ holds = sa.Table(
     sa.CheckConstraint("num_nulls(releaser_id, release_time) IN (0, 2)", "release_is_whole"),
     sa.Index("holds_by_media", "tenant_id", "media_id"),
     sa.Index("holds_by_uploader", "tenant_id", "uploader_id"),
+)
+
+# The media that an erasure has found, and has yet to finish with.
+erasure_media = sa.Table(
+    "erasure_media",
+    metadata,
+    required("erasure_id", sa.Uuid),
+    required("media_id", sa.Uuid),
+    sa.PrimaryKeyConstraint("erasure_id", "media_id"),
 )
 
 counters = sa.Table(

@@ -52,7 +52,18 @@ def next_cut(
     kept = {
         name: given[name] or getattr(replaced, name) for name in ("title", "tags", "collection")
     }
-    return given | kept | {"series_id": series_id, "cut": last + 1}
+    carried = _carried_words(replaced, given)
+    return given | kept | {"series_id": series_id, "cut": last + 1, "carried_words": carried}
+
+
+def _carried_words(replaced: MediaRow, given: dict[str, Any]) -> dict[str, list[str]]:
+    """By the uploader of the cut in which each first stood."""
+    title, tags = [] if given["title"] else [replaced.title], [] if given["tags"] else replaced.tags
+    earlier = {word: whose for whose, words in replaced.carried_words.items() for word in words}
+    carried: dict[str, list[str]] = {}
+    for word in filter(None, [*title, *tags]):
+        carried.setdefault(earlier.get(word, replaced.uploader_id), []).append(word)
+    return carried
 
 
 def read_series(

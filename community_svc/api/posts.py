@@ -109,7 +109,7 @@ class PostRpcs:
         result = self.edits.delete(caller, operation_id, post_id, version)
         return pb.DeletePostResponse(**self.replies.after_change(caller, result))
 
-    @allow(Role.MODERATOR, Role.OPERATOR)
+    @allow(Role.MODERATOR, Role.OPERATOR, Role.CUSTODIAN)
     def ListPostEvents(
         self, request: pb.ListPostEventsRequest, caller: Caller
     ) -> pb.ListPostEventsResponse:

@@ -117,6 +117,18 @@ class Copies:
                     conn.execute(sa.delete(copies).where(copies.c.key == key))
         return len(taken)
 
+    def remove_retired(self, tenant_id: str) -> None:
+        """Now, for someone who must know that they are gone. Their rows are left to the sweep."""
+        retired = sa.select(copies.c.key).where(
+            copies.c.sweep_time.is_not(None),
+            copies.c.retired,
+            copies.c.key.startswith(f"{tenant_folder(tenant_id)}/", autoescape=True),
+        )
+        with self.db.connect() as conn:
+            keys = conn.scalars(retired).all()
+        for key in keys:
+            self.bucket.remove(key)
+
     def _copy(self, job: Job, rendition: str) -> None:
         assert job.media_id
         with self.db.connect() as conn:

@@ -76,8 +76,11 @@ class Follower:
         with self.db.connect() as conn:
             media_table.remember(conn, list(told.values()))
         # Not only rows that changed just now: a submit may have stored this news before us.
+        self.judge_posts_of(told)
+
+    def judge_posts_of(self, media_ids: Collection[UUID]) -> None:
         after: UUID | None = None
-        while after := self._judge_a_chunk(told, after):
+        while after := self._judge_a_chunk(media_ids, after):
             pass
 
     def _judge_a_chunk(self, media_ids: Iterable[UUID], after: UUID | None) -> UUID | None:

@@ -85,7 +85,8 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
     upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
     new, old = upsert.excluded, media_states.c
     news = {"version": sa.func.greatest(new.version, old.version), "state": new.state}
-    facts = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
+    facts: dict[str, object] = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
+    facts["uploader_id"] = sa.case((new.state != MediaState.DELETED, facts["uploader_id"]))
     # After a restore of the approval service, its versions can be behind ours.
     ends = (old.state != MediaState.DELETED) & new.state.in_(_GONE) & (new.state != old.state)
     conn.execute(

@@ -9,9 +9,13 @@ from community_svc.domain.states import DeliveryState, RetractionState
 
 _ORDER = sa.text("""
     INSERT INTO retractions (post_id, position, channel, message_id)
-    SELECT post_id, position, :channel, receipt
-    FROM attempts, unnest(ARRAY[message_id, found_message_id, :shown, :on_doubt]) AS receipt
-    WHERE (post_id, position) = (:post_id, :position) AND receipt IS NOT NULL
+    SELECT :post_id, :position, :channel, receipt
+    FROM (
+        SELECT unnest(ARRAY[message_id, found_message_id]) FROM attempts
+        WHERE (post_id, position) = (:post_id, :position)
+        UNION VALUES (:shown), (:on_doubt)
+    ) AS known (receipt)
+    WHERE receipt IS NOT NULL
     ON CONFLICT DO NOTHING
 """)
 _WORST_FIRST = (RetractionState.FAILED, RetractionState.PENDING, RetractionState.RETRACTED)
@@ -39,7 +43,8 @@ def order(
             "post_id": announcement.post_id,
             "position": announcement.position,
             "channel": announcement.channel,
-            "shown": announcement.message_id or None,
+            # The attempt that has this receipt may have been pruned.
+            "shown": announcement.message_id,
             "on_doubt": "" if on_doubt else None,
         },
     )

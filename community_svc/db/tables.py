@@ -20,14 +20,19 @@ from shared import idempotency
 from shared.db import events
 from shared.db.columns import NAMING, Timestamp, required, time_now
 from shared.enums import enum_column
+from shared.erasure import records as erasure_records
 
 SCHEMA = "community"
 # Spelled out, so that the planner can match it to its index.
 AWAITING_REVIEW = sa.text("(awaits_review OR pending_text IS NOT NULL)")
+# Likewise. A submit's actor is found as the post's author, which spares each submit an index entry.
+DONE_TO_A_POST = sa.text("(actor_id <> '' AND type <> 'SUBMITTED')")
 
 metadata = sa.MetaData(naming_convention=NAMING)
 idempotency.operations.to_metadata(metadata)
 events.feed_epochs.to_metadata(metadata)
+events.pruned_feeds.to_metadata(metadata)
+erasure_records.add_tables(metadata)
 
 
 def _where(name: str, condition: str, *columns: str, unique: bool = False) -> sa.Index:
@@ -223,6 +228,8 @@ reports = sa.Table(
     sa.Column("resolve_time", Timestamp),
     sa.Index("reports_of_tenant", "tenant_id", "state", "report_id"),
     sa.Index("reports_of_post", "post_id", "report_id"),
+    sa.Index("reports_of_reporter", "tenant_id", "reporter_id"),
+    _where("reports_of_resolver", "resolver_id IS NOT NULL", "tenant_id", "resolver_id"),
     _where("reports_one_open_each", "state = 'OPEN'", "post_id", "reporter_id", unique=True),
 )
 
@@ -249,6 +256,8 @@ attempts = sa.Table(
     sa.Column("found_by", sa.Text),
     sa.Column("found_message_id", sa.Text),
     sa.PrimaryKeyConstraint("post_id", "position", "attempt"),
+    _where("attempts_of_risk_taker", "risk_accepted_by IS NOT NULL", "risk_accepted_by"),
+    _where("attempts_of_finder", "found_by IS NOT NULL", "found_by"),
 )
 
 retractions = sa.Table(
@@ -325,8 +334,9 @@ media_states = sa.Table(
     required("tenant_id"),
     required("version", sa.BigInteger),
     required("state", enum_column(MediaState)),
-    # These are missing for media that was deleted before we heard of it.
+    # Goes with the media's deletion.
     sa.Column("uploader_id", sa.Text),
+    # These are missing for media that was deleted before we heard of it.
     sa.Column("kind", sa.Text),
     sa.Column("size_bytes", sa.BigInteger),
     sa.Column("width", sa.Integer),
@@ -337,6 +347,7 @@ media_states = sa.Table(
     sa.Column("playback_key", sa.Text),
     # A moderator hid or deleted a post of it, and has restored none since.
     required("barred", sa.Boolean, "false"),
+    sa.Index("media_states_of_uploader", "tenant_id", "uploader_id"),
 )
 
 media_feed = sa.Table(
@@ -382,5 +393,6 @@ post_events = events.event_table(
     required("new_delivery_state", enum_column(DeliveryState)),
     required("attempts", sa.Integer),
     _position(),
+    _where("post_events_of_actor", DONE_TO_A_POST.text, "tenant_id", "actor_id"),
 )
 post_log = events.EventLog(post_events, "post_id")

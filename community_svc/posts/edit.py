@@ -95,13 +95,7 @@ class Edits:
             locked.require_live("delete a post")
             if not access.is_author(caller, old):
                 media_table.set_barred(conn, old.media_ids, True)
-            conn.execute(sa.delete(revisions).where(revisions.c.post_id == post_id))
-            # A reporter's words may quote the caption.
-            erased: dict[str, object] = {"text": "", "alt_texts": [], "reason": ""}
-            conn.execute(sa.update(reports).where(reports.c.post_id == post_id).values(erased))
-            moderation.close_reports(locked, ReportState.ACTIONED)
-            deleted = tombstone(old.next_version(locked.now), locked.now)
-            return self.revisions.save(locked, deleted, PostEventType.DELETED)
+            return delete_post(locked, self.revisions)
 
         return self.changes.apply(caller, operation, post_id, erase)
 
@@ -111,6 +105,17 @@ class Edits:
             access.require_author_or(caller, post, Role.MODERATOR)
             query = sa.select(revisions).where(revisions.c.post_id == post_id)
             return paginate(conn, query, page, revisions.c.revision)
+
+
+def delete_post(locked: LockedPost, writer: Revisions) -> Post:
+    conn, post_id = locked.conn, locked.post.post_id
+    conn.execute(sa.delete(revisions).where(revisions.c.post_id == post_id))
+    # A reporter's words may quote the caption.
+    erased: dict[str, object] = {"text": "", "alt_texts": [], "reason": ""}
+    conn.execute(sa.update(reports).where(reports.c.post_id == post_id).values(erased))
+    moderation.close_reports(locked, ReportState.ACTIONED)
+    deleted = tombstone(locked.post.next_version(locked.now), locked.now)
+    return writer.save(locked, deleted, PostEventType.DELETED)
 
 
 def _edited(content: Content, edit: Edit, terms: Terms) -> Content:

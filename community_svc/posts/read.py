@@ -18,6 +18,7 @@ from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, paginate
 from shared.db.rows import Row
 from shared.db.wakeups import Wakeups
+from shared.errors import ErrorReason, not_found
 from shared.rpc.identity import Caller, Role
 
 
@@ -83,17 +84,23 @@ class Posts:
         self, caller: Caller, post_id: UUID | None, page: PageRequest, wait: float
     ) -> Page[Row]:
         if not post_id:
-            caller.require(Role.OPERATOR)
+            caller.require(Role.OPERATOR, Role.CUSTODIAN)
 
         def read() -> Page[Row]:
             with self.db.connect() as conn:
                 if not post_id:
                     return post_log.feed(conn, caller.tenant_id, page)
-                post_rows.read_as(conn, caller, post_id)
+                # Whoever may read trails sees those of all the tenant's posts.
+                if not conn.scalar(sa.select(_exists(caller.tenant_id, post_id))):
+                    raise not_found(ErrorReason.POST_NOT_FOUND)
                 return post_log.trail(conn, caller.tenant_id, post_id, page)
 
         key = post_id or events.WAKEUP_KEY
         return self.wakeups.wait_for(key, read(), read, lambda found: found.items, wait)
+
+
+def _exists(tenant_id: str, post_id: UUID) -> sa.Exists:
+    return sa.exists().where(posts.c.tenant_id == tenant_id, posts.c.post_id == post_id)
 
 
 def _default_states(wanted: PostFilter) -> frozenset[ContentState]:

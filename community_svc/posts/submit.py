@@ -56,8 +56,7 @@ class Submits:
 
     def _replay(self, caller: Caller, operation: Operation) -> Result:
         with self.db.connect() as conn:
-            replay = idempotency.find(conn, operation)
-            assert replay, "an operation's record is never removed"
+            replay = idempotency.find_again(conn, operation)
             return Result(post_rows.read_as(conn, caller, UUID(replay.resource_id)), replayed=True)
 
 

@@ -13,7 +13,7 @@ from psycopg.rows import dict_row
 from shared.db import events
 from shared.db.fair_semaphore import FairSemaphore
 from shared.db.sessions import Address, BoundedConnection
-from shared.errors import Contention, Outage, Transient
+from shared.errors import Contention, Outage, Transient, actor_erased
 from shared.process import deadline, tenancy
 from shared.process.settings import ServiceSettings
 
@@ -23,6 +23,8 @@ _GRACE_SECONDS = 0.5
 # session ended for idling, and a write to what a failover has left read-only.
 _OUTAGE_STATES = ("08", "53", "57P", "58", "25P03", "25006")
 _CONTENTION_STATES = {"40P01": "deadlock", "55P03": "lock timeout", "57014": "statement timeout"}
+# Raised by `refuse_erased`, in shared/frozen/erasures.sql.
+_ERASED_STATE = "WB001"
 
 
 def is_outage(error: BaseException) -> bool:
@@ -36,7 +38,7 @@ def is_outage(error: BaseException) -> bool:
 
 @contextmanager
 def explaining_faults() -> Iterator[None]:
-    """Raise Outage or Contention for the driver's errors that are one. The others are our bugs."""
+    """Raise an ApiError for the driver's errors that mean one. The others are our bugs."""
     try:
         yield
     except (psycopg.Error, sa.exc.DBAPIError) as error:
@@ -44,6 +46,8 @@ def explaining_faults() -> Iterator[None]:
             raise Outage("database") from error
         if kind := _CONTENTION_STATES.get(_sqlstate(error)):
             raise Contention(kind) from error
+        if _sqlstate(error) == _ERASED_STATE:
+            raise actor_erased() from error
         raise
 
 

@@ -5,6 +5,7 @@ oldest transaction still open: nothing can appear behind a reader's cursor. A re
 transaction ids back, so they are ordered within an epoch, and such a restore starts the next epoch.
 """
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
@@ -26,6 +27,18 @@ feed_epochs = sa.Table(
     sa.Column("epoch", sa.BigInteger, primary_key=True, autoincrement=False),
     required("cluster_id", sa.BigInteger),
 )
+
+# Before this event of the tenant's feed, others may have been pruned. It is itself still there.
+pruned_feeds = sa.Table(
+    "pruned_feeds",
+    sa.MetaData(naming_convention=NAMING),
+    sa.Column("tenant_id", sa.Text, primary_key=True),
+    required("epoch", sa.BigInteger),
+    required("xid", sa.BigInteger),
+    required("resource_id", sa.Uuid),
+    required("sequence", sa.BigInteger),
+)
+PRUNED_UP_TO = tuple(pruned_feeds.c["epoch", "xid", "resource_id", "sequence"])
 
 # Clusters cloned from one image share their system identifier, but neither their start time nor
 # their transaction ids: there, a restore shows as an event from a transaction that is yet to come.
@@ -66,6 +79,7 @@ _SNAPSHOT = sa.text(f"""
            ARRAY(SELECT pg_snapshot_xip(now)::text::bigint) AS open
     FROM pg_current_snapshot() AS now
 """)
+_PRUNED = "Events after this cursor have been pruned"
 _Position = tuple[TokenInt, TokenInt, UUID, TokenInt]
 
 
@@ -74,6 +88,13 @@ class _ReadAhead(NamedTuple):
 
     position: _Position
     open: list[TokenInt]
+
+
+class _AmongPruned(NamedTuple):
+    """The cursor of a reader who began after a pruning, and has yet to pass what that left."""
+
+    position: _Position
+    pruned_up_to: _Position
 
 
 class Epochs:
@@ -129,39 +150,52 @@ class EventLog:
     """A page's `next_token` is the cursor, and is never empty once an event has been read."""
 
     def __init__(self, table: sa.Table, resource_id: str) -> None:
-        self._table = table
-        self._resource_id = table.c[resource_id]
-        self._position = (table.c.epoch, table.c.xid, self._resource_id, table.c.sequence)
+        self.table = table
+        self.resource_id = table.c[resource_id]
+        self.position = (table.c.epoch, table.c.xid, self.resource_id, table.c.sequence)
 
     def trail(
         self, conn: sa.Connection, tenant_id: str, resource_id: UUID, page: PageRequest
     ) -> Page[Row]:
-        events = self._table
+        events, after = self.table, page.position(TokenInt) or 0
         rows = conn.execute(
             self._of(tenant_id)
-            .where(self._resource_id == resource_id)
-            .where(events.c.sequence > (page.position(TokenInt) or 0))
+            .where(self.resource_id == resource_id, events.c.sequence > after)
             .order_by(events.c.sequence)
             .limit(page.size)
         ).all()
+        if after and rows and rows[0].sequence != after + 1:
+            raise _cursor_lost(_PRUNED)
         return Page(rows, page.token_for(rows[-1].sequence) if rows else page.token)
 
     def feed(self, conn: sa.Connection, tenant_id: str | None, page: PageRequest) -> Page[Row]:
         """The events after the cursor; of every tenant if `tenant_id` is None."""
-        query = self._of(tenant_id).where(sa.tuple_(*self._position[:2]) < _HORIZON)
-        after = page.position(_Position)
-        if after:
-            # Reading the cursor's own event again proves that history is the one it came from.
-            query = query.where(sa.tuple_(*self._position) >= after)
-        rows = conn.execute(query.order_by(*self._position).limit(page.size + bool(after))).all()
-        if after:
-            if not rows or self._position_of(rows[0]) != after:
-                raise ApiError(
-                    ErrorReason.CURSOR_LOST,
-                    "The database was restored to before this cursor. Read again without `after`.",
-                )
-            rows = rows[1:]
-        return Page(rows, page.token_for(self._position_of(rows[-1])) if rows else page.token)
+        cursor = page.position(_Position | _AmongPruned)
+        after, known = cursor if isinstance(cursor, _AmongPruned) else (cursor, None)
+        # Reading the cursor's own event again proves that history is the one it came from.
+        rows = self.read_from(conn, tenant_id, after, page.size + bool(after))
+        # Read second, so that it covers whatever is missing from those rows.
+        pruned_up_to = _pruned_up_to(conn, tenant_id)
+        if after and pruned_up_to and after < pruned_up_to:
+            if known != pruned_up_to:
+                raise _cursor_lost(_PRUNED)
+        elif after and (not rows or self.position_of(rows[0]) != after):
+            raise _cursor_lost("The database was restored to before this cursor")
+        rows = [row for row in rows if self.position_of(row) != after][: page.size]
+        if not rows:
+            return Page(rows, page.token)
+        last = self.position_of(rows[-1])
+        among_pruned = pruned_up_to and last < pruned_up_to
+        return Page(rows, page.token_for([last, pruned_up_to] if among_pruned else last))
+
+    def read_from(
+        self, conn: sa.Connection, tenant_id: str | None, start: tuple[Any, ...] | None, limit: int
+    ) -> Sequence[Row]:
+        """The feed's events at this position and after it."""
+        query = self._of(tenant_id).where(sa.tuple_(*self.position[:2]) < _HORIZON)
+        if start:
+            query = query.where(sa.tuple_(*self.position) >= start)
+        return conn.execute(query.order_by(*self.position).limit(limit)).all()
 
     def held_back(self, conn: sa.Connection, page: PageRequest) -> Page[Row]:
         """Every tenant's events that are committed but not yet in the feed, some of them twice.
@@ -174,32 +208,42 @@ class EventLog:
         position, were_open = page.position(_ReadAhead) or (start, [])
         if not start <= position < (snapshot.epoch, snapshot.next):
             position, were_open = start, []
-        events = self._table
+        events = self.table
         ended = sa.select(events).where(events.c.epoch == snapshot.epoch)
         have_ended = events.c.xid.in_(set(were_open) - set(snapshot.open))
         late = conn.execute(ended.where(have_ended)).all()
         following = conn.execute(
-            ended.where(sa.tuple_(*self._position) > position, events.c.xid < snapshot.next)
-            .order_by(*self._position)
+            ended.where(sa.tuple_(*self.position) > position, events.c.xid < snapshot.next)
+            .order_by(*self.position)
             .limit(page.size)
         ).all()
-        position = self._position_of(following[-1]) if following else position
+        position = self.position_of(following[-1]) if following else position
         return Page([*late, *following], page.token_for([position, snapshot.open]))
 
     def lag(self, conn: sa.Connection, tenant_id: str | None) -> timedelta:
         """How long the oldest committed event has been held back from the feed."""
         held_back = (
             self._of(tenant_id)
-            .with_only_columns(sa.func.now() - self._table.c.time)
-            .where(sa.tuple_(*self._position[:2]) >= _HORIZON)
-            .order_by(*self._position)
+            .with_only_columns(sa.func.now() - self.table.c.time)
+            .where(sa.tuple_(*self.position[:2]) >= _HORIZON)
+            .order_by(*self.position)
             .limit(1)
         )
         return conn.scalar(held_back) or timedelta()
 
     def _of(self, tenant_id: str | None) -> sa.Select[*tuple[Any, ...]]:
-        query = sa.select(self._table)
-        return query if tenant_id is None else query.where(self._table.c.tenant_id == tenant_id)
+        query = sa.select(self.table)
+        return query if tenant_id is None else query.where(self.table.c.tenant_id == tenant_id)
 
-    def _position_of(self, event: Row) -> tuple[Any, ...]:
-        return tuple(event._mapping[column] for column in self._position)
+    def position_of(self, event: Row) -> tuple[Any, ...]:
+        return tuple(event._mapping[column] for column in self.position)
+
+
+def _pruned_up_to(conn: sa.Connection, tenant_id: str | None) -> tuple[Any, ...] | None:
+    query = sa.select(*PRUNED_UP_TO).order_by(*map(sa.desc, PRUNED_UP_TO)).limit(1)
+    found = conn.execute(query if tenant_id is None else query.filter_by(tenant_id=tenant_id))
+    return next(map(tuple, found), None)
+
+
+def _cursor_lost(cause: str) -> ApiError:
+    return ApiError(ErrorReason.CURSOR_LOST, f"{cause}. Read again without `after`.")

@@ -7,6 +7,7 @@ from pydantic import Field, PositiveInt, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Age = Annotated[float, Field(ge=1, le=100 * 365 * 24 * 3600)]
 Address = Annotated[str, Field(pattern=r"^[^/\s]+:\d{1,5}$")]
 SigningKey = Annotated[SecretStr, Field(min_length=32)]
 # Seven days is the longest that S3 honours a signature.
@@ -64,6 +65,7 @@ class ServiceSettings(BaseSettings):
     lease_seconds: Seconds = 30
     poll_seconds: Seconds = 1
     job_max_failures: PositiveInt = 5
+    event_retention_seconds: Age | None = None
 
     max_request_bytes: PositiveInt = 256 * 1024
     max_page_size: PositiveInt = 200

@@ -40,7 +40,8 @@ MAY_CALL = {
         AddComment ListComments ResolveComment DeleteComment GetSeries""",
     "tagger": "GetMedia RetrieveMedia ListMedia UpdateMedia ListMediaEvents GetSeries",
     "custodian": """
-        ListMediaEvents PlaceHold ReleaseHold ListHolds ListHeldMedia DownloadHeldMedia""",
+        ListMediaEvents PlaceHold ReleaseHold ListHolds ListHeldMedia DownloadHeldMedia
+        ListPostEvents EraseActor GetErasure ListErasures""",
     "moderator": """
         GetPost ListPosts ListPostRevisions DeletePost ListReports ModeratePost RetryAnnouncement
         ResolveAnnouncement BatchRetryAnnouncements RetryRetraction ListAnnouncementAttempts
@@ -108,6 +109,8 @@ def valid_request(method, **ids):
         "series_id": ids.get("media_id"),
         "comment_id": new_id(),
         "hold_id": new_id(),
+        "erasure_id": new_id(),
+        "actor_id": "leaver",
     } | ids
     if method.name == "PutCollection":
         return {"collection": {"collection_id": "club"}}
@@ -160,6 +163,8 @@ def victim(deployment, inbox):
     owner.PutCollection(collection={"collection_id": secret})
     comment = owner.AddComment(media_id=approved.media_id, text=secret).comment
     hold = owner.PlaceHold(media_id=approved.media_id, reason=secret).hold
+    erasers = [owner.at(service) for service in (COMMUNITY, APPROVAL)]
+    erasures = [each.EraseActor(actor_id=secret, wait=WAIT).erasure for each in erasers]
     inbox.set_fault(destination, "hang_up")
     post = owner.SubmitPost(
         operation_id="first",
@@ -181,6 +186,7 @@ def victim(deployment, inbox):
             owner.ListReports(),
             owner.ListCollections(),
             owner.ListHolds(),
+            *(each.ListErasures() for each in erasers),
             owner.ListComments(media_id=approved.media_id),
             owner.ListPostEvents(post_id=post.post_id),
             *(owner.ListMediaEvents(media_id=each.media_id) for each in media),
@@ -190,7 +196,10 @@ def victim(deployment, inbox):
     marks = [secret, destination, post.post_id, *(each.media_id for each in media)]
     marks += [comment.comment_id, hold.hold_id, "required_approvals: 7"]
     ids = {"post_id": post.post_id, "comment_id": comment.comment_id, "hold_id": hold.hold_id}
-    return SimpleNamespace(ids=ids, media=media, marks=marks, state=state, secret=secret)
+    marks += [each.erasure_id for each in erasures]
+    return SimpleNamespace(
+        ids=ids, media=media, marks=marks, state=state, secret=secret, erasures=erasures
+    )
 
 
 @for_each([method for method in METHODS if method.name not in FOR_THE_SERVICE_ALONE])
@@ -202,6 +211,8 @@ def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
         stranger.PutCommunity(community={"community_id": "club", "channel": "inbox"})
     before = victim.state()
     targets = [{"media_id": media.media_id} | victim.ids for media in victim.media]
+    if method.name == "GetErasure":
+        targets = [{"erasure_id": each.erasure_id} for each in victim.erasures]
     lists_of_one = ("ListPostRevisions", "ListAnnouncementAttempts", "ListComments")
     if method.name.startswith(("List", "Search")) and method.name not in lists_of_one:
         targets += [{}, {"query": victim.secret}]

@@ -11,6 +11,7 @@ import pytest
 import waybill.v1
 from shared.enums import WireEnum
 from tests.support import make_media
+from tests.support.calls import APPROVAL, COMMUNITY
 from tests.support.deployment import WAIT
 from tests.support.installation import EVERYTHING, Installation
 from tests.upgrade import operations
@@ -58,6 +59,9 @@ def operations_since_the_release(people):
     _retried_inspection(people)
     _channels_and_batches(people)
     _team_review_and_holds(people)
+    for service in (COMMUNITY, APPROVAL):
+        fields = {"actor_id": "leaver", "wait": operations.BRIEFLY}
+        people.do("custodian", "EraseActor", '["EraseActor","leaver"]', service, **fields)
 
 
 def _team_review_and_holds(people):

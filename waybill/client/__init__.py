@@ -4,6 +4,7 @@ from waybill.client.connection import Client, Tls
 from waybill.client.draft_record import Attachment, Content
 from waybill.client.drafts import Draft, DraftState
 from waybill.client.errors import (
+    ActorErasedError,
     AlreadySignedOffError,
     AnnouncementNotFoundError,
     CommentNotFoundError,
@@ -11,6 +12,7 @@ from waybill.client.errors import (
     CursorLostError,
     DeliveryUnknownError,
     DraftError,
+    ErasureNotFoundError,
     HoldNotFoundError,
     InternalError,
     InvalidArgumentError,
@@ -43,6 +45,7 @@ from waybill.client.tokens import mint_token
 from waybill.client.uploads import upload
 
 __all__ = [
+    "ActorErasedError",
     "AlreadySignedOffError",
     "AnnouncementNotFoundError",
     "Attachment",
@@ -55,6 +58,7 @@ __all__ = [
     "Draft",
     "DraftError",
     "DraftState",
+    "ErasureNotFoundError",
     "HoldNotFoundError",
     "InternalError",
     "InvalidArgumentError",

@@ -147,6 +147,14 @@ class CursorLostError(WaybillError):
     reason = "CURSOR_LOST"
 
 
+class ErasureNotFoundError(WaybillError):
+    reason = "ERASURE_NOT_FOUND"
+
+
+class ActorErasedError(WaybillError):
+    reason = "ACTOR_ERASED"
+
+
 _CLASSES = {subclass.reason: subclass for subclass in WaybillError.__subclasses__()}
 
 

@@ -16,21 +16,29 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waybill/v1/common.proto\x12\nwaybill.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"D\n\x04Link\x12\x0b\n\x03url\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xe8\x01\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.waybill.v1.JobState\x12\x10\n\x08media_id\x18\x04 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\x05\x12\x12\n\nlast_error\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11next_attempt_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"x\n\x08JobStats\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06queued\x18\x02 \x01(\x03\x12\x0f\n\x07running\x18\x03 \x01(\x03\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x03\x12-\n\noldest_age\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration*S\n\tMediaKind\x12\x1a\n\x16MEDIA_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10MEDIA_KIND_PHOTO\x10\x01\x12\x14\n\x10MEDIA_KIND_VIDEO\x10\x02*\x81\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x14\n\x10JOB_STATE_FAILED\x10\x03\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x04\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17waybill/v1/common.proto\x12\nwaybill.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"D\n\x04Link\x12\x0b\n\x03url\x18\x01 \x01(\t\x12/\n\x0b\x65xpire_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xe8\x01\n\x03Job\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0c\n\x04kind\x18\x02 \x01(\t\x12#\n\x05state\x18\x03 \x01(\x0e\x32\x14.waybill.v1.JobState\x12\x10\n\x08media_id\x18\x04 \x01(\t\x12\x10\n\x08\x61ttempts\x18\x05 \x01(\x05\x12\x12\n\nlast_error\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x35\n\x11next_attempt_time\x18\x08 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"x\n\x08JobStats\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0e\n\x06queued\x18\x02 \x01(\x03\x12\x0f\n\x07running\x18\x03 \x01(\x03\x12\x0e\n\x06\x66\x61iled\x18\x04 \x01(\x03\x12-\n\noldest_age\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x88\x04\n\x07\x45rasure\x12\x12\n\nerasure_id\x18\x01 \x01(\t\x12\'\n\x05state\x18\x02 \x01(\x0e\x32\x18.waybill.v1.ErasureState\x12\x10\n\x08\x61\x63tor_id\x18\x03 \x01(\t\x12\x14\n\x0crequester_id\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12-\n\tdone_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\npost_count\x18\x07 \x01(\x03\x12\x14\n\x0creport_count\x18\x08 \x01(\x03\x12\x1f\n\x17retracted_message_count\x18\t \x01(\x03\x12\x1d\n\x15pending_message_count\x18\n \x01(\x03\x12\x1f\n\x17remaining_message_count\x18\x0b \x01(\x03\x12\x38\n\x12remaining_messages\x18\x0c \x03(\x0b\x32\x1c.waybill.v1.RemainingMessage\x12\x13\n\x0bmedia_count\x18\r \x01(\x03\x12\x15\n\rcomment_count\x18\x0e \x01(\x03\x12\x1b\n\x13pending_media_count\x18\x0f \x01(\x03\x12\x18\n\x10held_media_count\x18\x10 \x01(\x03\x12\x10\n\x08hold_ids\x18\x11 \x03(\t\"\xa3\x01\n\x10RemainingMessage\x12\x0f\n\x07post_id\x18\x01 \x01(\t\x12\x17\n\x0f\x61nnouncement_id\x18\x02 \x01(\t\x12\x0f\n\x07\x63hannel\x18\x03 \x01(\t\x12\x13\n\x0b\x64\x65stination\x18\x04 \x01(\t\x12\x12\n\nmessage_id\x18\x05 \x01(\t\x12+\n\x06reason\x18\x06 \x01(\x0e\x32\x1b.waybill.v1.RemainingReason*S\n\tMediaKind\x12\x1a\n\x16MEDIA_KIND_UNSPECIFIED\x10\x00\x12\x14\n\x10MEDIA_KIND_PHOTO\x10\x01\x12\x14\n\x10MEDIA_KIND_VIDEO\x10\x02*\x81\x01\n\x08JobState\x12\x19\n\x15JOB_STATE_UNSPECIFIED\x10\x00\x12\x14\n\x10JOB_STATE_QUEUED\x10\x01\x12\x15\n\x11JOB_STATE_RUNNING\x10\x02\x12\x14\n\x10JOB_STATE_FAILED\x10\x03\x12\x17\n\x13JOB_STATE_SUCCEEDED\x10\x04*`\n\x0c\x45rasureState\x12\x1d\n\x19\x45RASURE_STATE_UNSPECIFIED\x10\x00\x12\x19\n\x15\x45RASURE_STATE_RUNNING\x10\x01\x12\x16\n\x12\x45RASURE_STATE_DONE\x10\x02*\xa5\x01\n\x0fRemainingReason\x12 \n\x1cREMAINING_REASON_UNSPECIFIED\x10\x00\x12&\n\"REMAINING_REASON_RETRACTION_FAILED\x10\x01\x12%\n!REMAINING_REASON_DELIVERY_UNKNOWN\x10\x02\x12!\n\x1dREMAINING_REASON_CHANNEL_GONE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'waybill.v1.common_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_MEDIAKIND']._serialized_start=531
-  _globals['_MEDIAKIND']._serialized_end=614
-  _globals['_JOBSTATE']._serialized_start=617
-  _globals['_JOBSTATE']._serialized_end=746
+  _globals['_MEDIAKIND']._serialized_start=1220
+  _globals['_MEDIAKIND']._serialized_end=1303
+  _globals['_JOBSTATE']._serialized_start=1306
+  _globals['_JOBSTATE']._serialized_end=1435
+  _globals['_ERASURESTATE']._serialized_start=1437
+  _globals['_ERASURESTATE']._serialized_end=1533
+  _globals['_REMAININGREASON']._serialized_start=1536
+  _globals['_REMAININGREASON']._serialized_end=1701
   _globals['_LINK']._serialized_start=104
   _globals['_LINK']._serialized_end=172
   _globals['_JOB']._serialized_start=175
   _globals['_JOB']._serialized_end=407
   _globals['_JOBSTATS']._serialized_start=409
   _globals['_JOBSTATS']._serialized_end=529
+  _globals['_ERASURE']._serialized_start=532
+  _globals['_ERASURE']._serialized_end=1052
+  _globals['_REMAININGMESSAGE']._serialized_start=1055
+  _globals['_REMAININGMESSAGE']._serialized_end=1218
 # @@protoc_insertion_point(module_scope)

@@ -1132,3 +1132,51 @@ class CommunityPostServiceRetryJobResponse(_message.Message):
     job: _common_pb2.Job
     replayed: bool
     def __init__(self, job: _Optional[_Union[_common_pb2.Job, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class CommunityPostServiceEraseActorRequest(_message.Message):
+    __slots__ = ("actor_id", "operation_id", "wait")
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    actor_id: str
+    operation_id: str
+    wait: _duration_pb2.Duration
+    def __init__(self, actor_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class CommunityPostServiceEraseActorResponse(_message.Message):
+    __slots__ = ("erasure", "replayed")
+    ERASURE_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    erasure: _common_pb2.Erasure
+    replayed: bool
+    def __init__(self, erasure: _Optional[_Union[_common_pb2.Erasure, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class CommunityPostServiceGetErasureRequest(_message.Message):
+    __slots__ = ("erasure_id", "wait")
+    ERASURE_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    erasure_id: str
+    wait: _duration_pb2.Duration
+    def __init__(self, erasure_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class CommunityPostServiceGetErasureResponse(_message.Message):
+    __slots__ = ("erasure",)
+    ERASURE_FIELD_NUMBER: _ClassVar[int]
+    erasure: _common_pb2.Erasure
+    def __init__(self, erasure: _Optional[_Union[_common_pb2.Erasure, _Mapping]] = ...) -> None: ...
+
+class CommunityPostServiceListErasuresRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class CommunityPostServiceListErasuresResponse(_message.Message):
+    __slots__ = ("erasures", "next_page_token")
+    ERASURES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    erasures: _containers.RepeatedCompositeFieldContainer[_common_pb2.Erasure]
+    next_page_token: str
+    def __init__(self, erasures: _Optional[_Iterable[_Union[_common_pb2.Erasure, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...

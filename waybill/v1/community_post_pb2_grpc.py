@@ -186,6 +186,21 @@ class CommunityPostServiceStub(object):
                 request_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobResponse.FromString,
                 _registered_method=True)
+        self.EraseActor = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/EraseActor',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorResponse.FromString,
+                _registered_method=True)
+        self.GetErasure = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/GetErasure',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureResponse.FromString,
+                _registered_method=True)
+        self.ListErasures = channel.unary_unary(
+                '/waybill.v1.CommunityPostService/ListErasures',
+                request_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresResponse.FromString,
+                _registered_method=True)
 
 
 class CommunityPostServiceServicer(object):
@@ -371,7 +386,7 @@ class CommunityPostServiceServicer(object):
 
     def ListPostEvents(self, request, context):
         """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
-        Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+        Roles: operator, custodian; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -429,6 +444,30 @@ class CommunityPostServiceServicer(object):
     def RetryJob(self, request, context):
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseActor(self, request, context):
+        """Deletes a person's posts, retracts their messages, drops the copies of their media and empties
+        their reports. Where a trail stays, their id becomes a pseudonym. It cannot be undone. If their
+        erasure is running, this returns that one. MediaApprovalService has an EraseActor of its own.
+        Role: custodian.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetErasure(self, request, context):
+        """Role: custodian. Errors: ERASURE_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListErasures(self, request, context):
+        """Role: custodian.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -576,6 +615,21 @@ def add_CommunityPostServiceServicer_to_server(servicer, server):
                     servicer.RetryJob,
                     request_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobResponse.SerializeToString,
+            ),
+            'EraseActor': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseActor,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorResponse.SerializeToString,
+            ),
+            'GetErasure': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetErasure,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureResponse.SerializeToString,
+            ),
+            'ListErasures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListErasures,
+                    request_deserializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -1341,6 +1395,87 @@ class CommunityPostService(object):
             '/waybill.v1.CommunityPostService/RetryJob',
             waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobRequest.SerializeToString,
             waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceRetryJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseActor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/EraseActor',
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceEraseActorResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetErasure(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/GetErasure',
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceGetErasureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListErasures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.CommunityPostService/ListErasures',
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresRequest.SerializeToString,
+            waybill_dot_v1_dot_community__post__pb2.CommunityPostServiceListErasuresResponse.FromString,
             options,
             channel_credentials,
             insecure,

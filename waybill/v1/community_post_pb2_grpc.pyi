@@ -129,7 +129,7 @@ class CommunityPostServiceStub:
     """
     ListPostEvents: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListPostEventsRequest, _community_post_pb2.ListPostEventsResponse]
     """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
-    Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+    Roles: operator, custodian; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
     """
     ListChannels: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.ListChannelsRequest, _community_post_pb2.ListChannelsResponse]
     """Lists the channels that the tenant may use, by name, with their health.
@@ -160,6 +160,16 @@ class CommunityPostServiceStub:
     """Queues a job that gave up. A job that is queued or running is returned as it is.
     Role: operator. Errors: JOB_NOT_FOUND.
     """
+    EraseActor: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceEraseActorRequest, _community_post_pb2.CommunityPostServiceEraseActorResponse]
+    """Deletes a person's posts, retracts their messages, drops the copies of their media and empties
+    their reports. Where a trail stays, their id becomes a pseudonym. It cannot be undone. If their
+    erasure is running, this returns that one. MediaApprovalService has an EraseActor of its own.
+    Role: custodian.
+    """
+    GetErasure: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceGetErasureRequest, _community_post_pb2.CommunityPostServiceGetErasureResponse]
+    """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+    ListErasures: _grpc.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceListErasuresRequest, _community_post_pb2.CommunityPostServiceListErasuresResponse]
+    """Role: custodian."""
 
 @_typing.type_check_only
 class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
@@ -262,7 +272,7 @@ class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
     """
     ListPostEvents: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListPostEventsRequest, _community_post_pb2.ListPostEventsResponse]  # type: ignore[assignment]
     """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
-    Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+    Roles: operator, custodian; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
     """
     ListChannels: _aio.UnaryUnaryMultiCallable[_community_post_pb2.ListChannelsRequest, _community_post_pb2.ListChannelsResponse]  # type: ignore[assignment]
     """Lists the channels that the tenant may use, by name, with their health.
@@ -293,6 +303,16 @@ class CommunityPostServiceAsyncStub(CommunityPostServiceStub):
     """Queues a job that gave up. A job that is queued or running is returned as it is.
     Role: operator. Errors: JOB_NOT_FOUND.
     """
+    EraseActor: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceEraseActorRequest, _community_post_pb2.CommunityPostServiceEraseActorResponse]  # type: ignore[assignment]
+    """Deletes a person's posts, retracts their messages, drops the copies of their media and empties
+    their reports. Where a trail stays, their id becomes a pseudonym. It cannot be undone. If their
+    erasure is running, this returns that one. MediaApprovalService has an EraseActor of its own.
+    Role: custodian.
+    """
+    GetErasure: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceGetErasureRequest, _community_post_pb2.CommunityPostServiceGetErasureResponse]  # type: ignore[assignment]
+    """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+    ListErasures: _aio.UnaryUnaryMultiCallable[_community_post_pb2.CommunityPostServiceListErasuresRequest, _community_post_pb2.CommunityPostServiceListErasuresResponse]  # type: ignore[assignment]
+    """Role: custodian."""
 
 class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
     """Saves one post per client operation and announces it in chat. An announcement is sent, certainly
@@ -518,7 +538,7 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_community_post_pb2.ListPostEventsResponse, _abc.Awaitable[_community_post_pb2.ListPostEventsResponse]]:
         """With post_id, reads that post's audit trail in order; without, the tenant's change feed.
-        Roles: operator; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
+        Roles: operator, custodian; moderator with a post_id. Errors: POST_NOT_FOUND, CURSOR_LOST.
         """
 
     @_abc_1.abstractmethod
@@ -591,5 +611,33 @@ class CommunityPostServiceServicer(metaclass=_abc_1.ABCMeta):
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
         """
+
+    @_abc_1.abstractmethod
+    def EraseActor(
+        self,
+        request: _community_post_pb2.CommunityPostServiceEraseActorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceEraseActorResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceEraseActorResponse]]:
+        """Deletes a person's posts, retracts their messages, drops the copies of their media and empties
+        their reports. Where a trail stays, their id becomes a pseudonym. It cannot be undone. If their
+        erasure is running, this returns that one. MediaApprovalService has an EraseActor of its own.
+        Role: custodian.
+        """
+
+    @_abc_1.abstractmethod
+    def GetErasure(
+        self,
+        request: _community_post_pb2.CommunityPostServiceGetErasureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceGetErasureResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceGetErasureResponse]]:
+        """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+
+    @_abc_1.abstractmethod
+    def ListErasures(
+        self,
+        request: _community_post_pb2.CommunityPostServiceListErasuresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_community_post_pb2.CommunityPostServiceListErasuresResponse, _abc.Awaitable[_community_post_pb2.CommunityPostServiceListErasuresResponse]]:
+        """Role: custodian."""
 
 def add_CommunityPostServiceServicer_to_server(servicer: CommunityPostServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

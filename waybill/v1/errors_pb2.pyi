@@ -35,6 +35,8 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_HOLD_NOT_FOUND: _ClassVar[ErrorReason]
     ERROR_REASON_PURGE_BEGUN: _ClassVar[ErrorReason]
     ERROR_REASON_NOT_HELD: _ClassVar[ErrorReason]
+    ERROR_REASON_ERASURE_NOT_FOUND: _ClassVar[ErrorReason]
+    ERROR_REASON_ACTOR_ERASED: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_INVALID_ARGUMENT: ErrorReason
 ERROR_REASON_UNAUTHENTICATED: ErrorReason
@@ -64,3 +66,5 @@ ERROR_REASON_COMMENT_NOT_FOUND: ErrorReason
 ERROR_REASON_HOLD_NOT_FOUND: ErrorReason
 ERROR_REASON_PURGE_BEGUN: ErrorReason
 ERROR_REASON_NOT_HELD: ErrorReason
+ERROR_REASON_ERASURE_NOT_FOUND: ErrorReason
+ERROR_REASON_ACTOR_ERASED: ErrorReason

@@ -699,3 +699,51 @@ class ReconcileResponse(_message.Message):
     next_page_token: str
     replayed: bool
     def __init__(self, findings: _Optional[_Iterable[_Union[Finding, _Mapping]]] = ..., examined: _Optional[int] = ..., next_page_token: _Optional[str] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class MediaApprovalServiceEraseActorRequest(_message.Message):
+    __slots__ = ("actor_id", "operation_id", "wait")
+    ACTOR_ID_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    actor_id: str
+    operation_id: str
+    wait: _duration_pb2.Duration
+    def __init__(self, actor_id: _Optional[str] = ..., operation_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class MediaApprovalServiceEraseActorResponse(_message.Message):
+    __slots__ = ("erasure", "replayed")
+    ERASURE_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    erasure: _common_pb2.Erasure
+    replayed: bool
+    def __init__(self, erasure: _Optional[_Union[_common_pb2.Erasure, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class MediaApprovalServiceGetErasureRequest(_message.Message):
+    __slots__ = ("erasure_id", "wait")
+    ERASURE_ID_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    erasure_id: str
+    wait: _duration_pb2.Duration
+    def __init__(self, erasure_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class MediaApprovalServiceGetErasureResponse(_message.Message):
+    __slots__ = ("erasure",)
+    ERASURE_FIELD_NUMBER: _ClassVar[int]
+    erasure: _common_pb2.Erasure
+    def __init__(self, erasure: _Optional[_Union[_common_pb2.Erasure, _Mapping]] = ...) -> None: ...
+
+class MediaApprovalServiceListErasuresRequest(_message.Message):
+    __slots__ = ("page_size", "page_token")
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    page_size: int
+    page_token: str
+    def __init__(self, page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class MediaApprovalServiceListErasuresResponse(_message.Message):
+    __slots__ = ("erasures", "next_page_token")
+    ERASURES_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    erasures: _containers.RepeatedCompositeFieldContainer[_common_pb2.Erasure]
+    next_page_token: str
+    def __init__(self, erasures: _Optional[_Iterable[_Union[_common_pb2.Erasure, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...

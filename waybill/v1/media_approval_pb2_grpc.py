@@ -130,6 +130,21 @@ class MediaApprovalServiceStub(object):
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.FromString,
                 _registered_method=True)
+        self.EraseActor = channel.unary_unary(
+                '/waybill.v1.MediaApprovalService/EraseActor',
+                request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorResponse.FromString,
+                _registered_method=True)
+        self.GetErasure = channel.unary_unary(
+                '/waybill.v1.MediaApprovalService/GetErasure',
+                request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureResponse.FromString,
+                _registered_method=True)
+        self.ListErasures = channel.unary_unary(
+                '/waybill.v1.MediaApprovalService/ListErasures',
+                request_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresResponse.FromString,
+                _registered_method=True)
         self.RetryInspection = channel.unary_unary(
                 '/waybill.v1.MediaApprovalService/RetryInspection',
                 request_serializer=waybill_dot_v1_dot_media__approval__pb2.RetryInspectionRequest.SerializeToString,
@@ -301,6 +316,31 @@ class MediaApprovalServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def EraseActor(self, request, context):
+        """Deletes and purges a person's media at once, and removes their comments and notes. Where a trail
+        stays, their id becomes a pseudonym. What a hold keeps follows on its release. It cannot be
+        undone. If their erasure is running, this returns that one. CommunityPostService has an
+        EraseActor of its own.
+        Role: custodian.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetErasure(self, request, context):
+        """Role: custodian. Errors: ERASURE_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListErasures(self, request, context):
+        """Role: custodian.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def RetryInspection(self, request, context):
         """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
         inspection makes it READY, or FAILED once more.
@@ -406,6 +446,21 @@ def add_MediaApprovalServiceServicer_to_server(servicer, server):
                     servicer.RetryJob,
                     request_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.SerializeToString,
+            ),
+            'EraseActor': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseActor,
+                    request_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorResponse.SerializeToString,
+            ),
+            'GetErasure': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetErasure,
+                    request_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureResponse.SerializeToString,
+            ),
+            'ListErasures': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListErasures,
+                    request_deserializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresResponse.SerializeToString,
             ),
             'RetryInspection': grpc.unary_unary_rpc_method_handler(
                     servicer.RetryInspection,
@@ -883,6 +938,87 @@ class MediaApprovalService(object):
             '/waybill.v1.MediaApprovalService/RetryJob',
             waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobRequest.SerializeToString,
             waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceRetryJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseActor(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaApprovalService/EraseActor',
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorRequest.SerializeToString,
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceEraseActorResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetErasure(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaApprovalService/GetErasure',
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureRequest.SerializeToString,
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceGetErasureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListErasures(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaApprovalService/ListErasures',
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresRequest.SerializeToString,
+            waybill_dot_v1_dot_media__approval__pb2.MediaApprovalServiceListErasuresResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -121,6 +121,17 @@ class MediaApprovalServiceStub:
     """Queues a job that gave up. A job that is queued or running is returned as it is.
     Role: operator. Errors: JOB_NOT_FOUND.
     """
+    EraseActor: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceEraseActorRequest, _media_approval_pb2.MediaApprovalServiceEraseActorResponse]
+    """Deletes and purges a person's media at once, and removes their comments and notes. Where a trail
+    stays, their id becomes a pseudonym. What a hold keeps follows on its release. It cannot be
+    undone. If their erasure is running, this returns that one. CommunityPostService has an
+    EraseActor of its own.
+    Role: custodian.
+    """
+    GetErasure: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceGetErasureRequest, _media_approval_pb2.MediaApprovalServiceGetErasureResponse]
+    """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+    ListErasures: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceListErasuresRequest, _media_approval_pb2.MediaApprovalServiceListErasuresResponse]
+    """Role: custodian."""
     RetryInspection: _grpc.UnaryUnaryMultiCallable[_media_approval_pb2.RetryInspectionRequest, _media_approval_pb2.RetryInspectionResponse]
     """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
     inspection makes it READY, or FAILED once more.
@@ -225,6 +236,17 @@ class MediaApprovalServiceAsyncStub(MediaApprovalServiceStub):
     """Queues a job that gave up. A job that is queued or running is returned as it is.
     Role: operator. Errors: JOB_NOT_FOUND.
     """
+    EraseActor: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceEraseActorRequest, _media_approval_pb2.MediaApprovalServiceEraseActorResponse]  # type: ignore[assignment]
+    """Deletes and purges a person's media at once, and removes their comments and notes. Where a trail
+    stays, their id becomes a pseudonym. What a hold keeps follows on its release. It cannot be
+    undone. If their erasure is running, this returns that one. CommunityPostService has an
+    EraseActor of its own.
+    Role: custodian.
+    """
+    GetErasure: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceGetErasureRequest, _media_approval_pb2.MediaApprovalServiceGetErasureResponse]  # type: ignore[assignment]
+    """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+    ListErasures: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.MediaApprovalServiceListErasuresRequest, _media_approval_pb2.MediaApprovalServiceListErasuresResponse]  # type: ignore[assignment]
+    """Role: custodian."""
     RetryInspection: _aio.UnaryUnaryMultiCallable[_media_approval_pb2.RetryInspectionRequest, _media_approval_pb2.RetryInspectionResponse]  # type: ignore[assignment]
     """Inspects FAILED media again, as after an upgrade or a raised limit. It is UPLOADED until the
     inspection makes it READY, or FAILED once more.
@@ -428,6 +450,35 @@ class MediaApprovalServiceServicer(metaclass=_abc_1.ABCMeta):
         """Queues a job that gave up. A job that is queued or running is returned as it is.
         Role: operator. Errors: JOB_NOT_FOUND.
         """
+
+    @_abc_1.abstractmethod
+    def EraseActor(
+        self,
+        request: _media_approval_pb2.MediaApprovalServiceEraseActorRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceEraseActorResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceEraseActorResponse]]:
+        """Deletes and purges a person's media at once, and removes their comments and notes. Where a trail
+        stays, their id becomes a pseudonym. What a hold keeps follows on its release. It cannot be
+        undone. If their erasure is running, this returns that one. CommunityPostService has an
+        EraseActor of its own.
+        Role: custodian.
+        """
+
+    @_abc_1.abstractmethod
+    def GetErasure(
+        self,
+        request: _media_approval_pb2.MediaApprovalServiceGetErasureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceGetErasureResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceGetErasureResponse]]:
+        """Role: custodian. Errors: ERASURE_NOT_FOUND."""
+
+    @_abc_1.abstractmethod
+    def ListErasures(
+        self,
+        request: _media_approval_pb2.MediaApprovalServiceListErasuresRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_approval_pb2.MediaApprovalServiceListErasuresResponse, _abc.Awaitable[_media_approval_pb2.MediaApprovalServiceListErasuresResponse]]:
+        """Role: custodian."""
 
     @_abc_1.abstractmethod
     def RetryInspection(

@@ -116,7 +116,13 @@ class Scene:
             placed = self.actor.PlaceHold(media_id=self.approved.media_id, reason="Case 7")
             return {"hold_id": placed.hold.hold_id}
 
+        def erasure():
+            begun = self.actor.at(method.containing_service).EraseActor(actor_id=new_id())
+            return {"erasure_id": begun.erasure.erasure_id}
+
         particular = {
+            "EraseActor": lambda: {"actor_id": new_id()},
+            "GetErasure": erasure,
             "ReleaseReview": lambda: media(self.actor.StartReview(**media(self.inspected())).media),
             "ReopenReview": lambda: media(review(self.actor, self.inspected())),
             "BatchReviewMedia": lambda: {

@@ -1,0 +1,1 @@
+"""Erasing a person: what both services have in common."""

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from waybill.cli import demo, dev, inbox, provision, token, upload
+from waybill.cli import audit, demo, dev, erase, inbox, provision, token, upload
 from waybill.devstack.errors import StackError
 
 
@@ -34,5 +34,7 @@ app.command()(demo.demo)
 app.command()(dev.dev)
 app.command()(token.token)
 app.command()(upload.upload)
+app.command()(erase.erase)
+app.command()(audit.audit)
 app.command()(provision.provision)
 app.command()(inbox.inbox)

@@ -24,6 +24,7 @@ class Role(StrEnum):
     TAGGER = auto()
     MODERATOR = auto()
     OPERATOR = auto()
+    CUSTODIAN = auto()
 
 
 def token(

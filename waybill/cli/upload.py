@@ -1,20 +1,14 @@
 """`waybill upload`"""
 
-import os
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from waybill.cli.token import DEFAULT_ACTOR, DEFAULT_TENANT
-from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
+from waybill.cli import connecting
+from waybill.devstack.data_dir import DEFAULT_DATA_DIR
 from waybill.devstack.errors import StackError
-from waybill.devstack.settings import setting
-
-# Shorter than a backend's: someone is waiting, and running the command again resumes.
-_RETRY_SECONDS = 10
 
 
 def upload(
@@ -47,42 +41,16 @@ def upload(
     retry: Annotated[
         list[str] | None, Option(metavar="ID", help="A FAILED announcement of it to send again.")
     ] = None,
-    data_dir: Annotated[
-        Path, Option(metavar="DIR", help="The local stack, used unless --approval is given.")
-    ] = DEFAULT_DATA_DIR,
-    actor: Annotated[
-        str | None, Option(metavar="ID", help=f"Who uploads to it.  [default: {DEFAULT_ACTOR}]")
-    ] = None,
-    tenant: Annotated[
-        str | None, Option(metavar="ID", help=f"Their tenant.  [default: {DEFAULT_TENANT}]")
-    ] = None,
-    approval: Annotated[
-        str | None,
-        Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="Another service."),
-    ] = None,
-    community: Annotated[
-        str | None,
-        Option(
-            metavar="HOST:PORT", envvar="WAYBILL_COMMUNITY_ADDRESS", help="With it, for --post."
-        ),
-    ] = None,
-    token: Annotated[
-        str | None, Option(metavar="JWT", help="A member's token.  [default: $WAYBILL_TOKEN]")
-    ] = None,
-    tls: Annotated[
-        bool, Option("--tls", envvar="WAYBILL_CLIENT_TLS", help="Implied by the next three.")
-    ] = False,
-    ca_file: Annotated[
-        Path | None,
-        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CA_FILE", help="The authority to trust."),
-    ] = None,
-    cert_file: Annotated[
-        Path | None,
-        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CERT_FILE", help="For mutual TLS."),
-    ] = None,
-    key_file: Annotated[
-        Path | None, Option(metavar="PEM", envvar="WAYBILL_CLIENT_KEY_FILE", help="Its key.")
-    ] = None,
+    data_dir: connecting.LocalStack = DEFAULT_DATA_DIR,
+    actor: connecting.Actor = None,
+    tenant: connecting.Tenant = None,
+    approval: connecting.Approval = None,
+    community: connecting.Community = None,
+    token: connecting.Jwt = None,
+    tls: connecting.UseTls = False,
+    ca_file: connecting.CaFile = None,
+    cert_file: connecting.CertFile = None,
+    key_file: connecting.KeyFile = None,
 ) -> None:
     """Upload photos and videos, and print each one's media id and state.
 
@@ -97,8 +65,6 @@ def upload(
 
     from waybill.cli.file_uploads import upload_files
     from waybill.cli.posting import PlannedPost
-    from waybill.client import Client, Tls, mint_token
-    from waybill.client.retries import Token
 
     planned = None
     if post is not None:
@@ -106,24 +72,10 @@ def upload(
         planned.check(files)
         if bool(approval) != bool(community):
             raise StackError("to post elsewhere, give both --approval and --community")
-    token = token or setting(os.environ, "WAYBILL_TOKEN")
-    if token and (actor or tenant):
-        raise StackError("--actor and --tenant cannot be used with --token or WAYBILL_TOKEN")
-    bearer: Token | None = token
-    if not approval:
-        stack = DataDir(data_dir).info()
-        approval, community = stack.approval, stack.community
-        bearer = token or partial(
-            mint_token,
-            stack.jwt_secret,
-            actor=actor or DEFAULT_ACTOR,
-            tenant=tenant or DEFAULT_TENANT,
-            roles=["member"],
-            issuer=setting(os.environ, "WAYBILL_JWT_ISSUER"),
-        )
-    if not bearer:
-        raise StackError(f"set WAYBILL_TOKEN or --token to a member's token for {approval}")
-    pem_files = Tls(ca_file=ca_file, cert_file=cert_file, key_file=key_file)
+    community = community if planned else None
+    target = connecting.Target(
+        data_dir, actor, tenant, approval, community, token, tls, ca_file, cert_file, key_file
+    )
     fields = {
         "title": title,
         "tags": tag or [],
@@ -132,17 +84,9 @@ def upload(
         "sha256": sha256,
     }
     try:
-        with Client(
-            approval=approval,
-            community=community if planned else None,
-            token=bearer,
-            tls=pem_files if tls or pem_files != Tls() else None,
-            retry_for=_RETRY_SECONDS,
-        ) as client:
+        with target.client(["member"]) as client:
             media = upload_files(client, files, fields, parallel=parallel, wait=wait)
             succeeded = planned.submit(client, media, wait) if planned else len(media) == len(files)
-    except ValueError as error:
-        raise StackError(str(error)) from None
     except KeyboardInterrupt:
         typer.echo("Stopped. The same command resumes.", err=True)
         raise typer.Exit(130) from None

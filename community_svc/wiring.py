@@ -19,7 +19,7 @@ from community_svc.api.replies import Replies
 from community_svc.attachments.approval_client import ApprovalClient
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, Copies
 from community_svc.attachments.cut_footage import CutFootage
-from community_svc.attachments.follower import Follower
+from community_svc.attachments.follower import REFRESH_MEDIA, Follower
 from community_svc.attachments.permission import MediaPermission
 from community_svc.channels import ConfigError
 from community_svc.channels.watched_file import WatchedChannels
@@ -185,6 +185,7 @@ def work(settings: Settings) -> Iterator[None]:
             {
                 COPY_POSTER: copies.copy_poster,
                 APPLY_TERMS: service.communities.apply_terms,
+                REFRESH_MEDIA: service.follower.refresh,
                 LIFT_BAR: service.moderation.lift_bar,
             },
             {COPY_PLAYBACK: copies.copy_playback},

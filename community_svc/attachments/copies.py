@@ -57,9 +57,11 @@ class Copies:
 
         A submit orders them in its own statement.
         """
+        is_posted = sa.exists().where(attachments.c.media_id == media_states.c.media_id)
+        among = media_states.c.media_id.in_([media.media_id for media in locked])
+        posted = set(conn.scalars(sa.select(media_states.c.media_id).where(among, is_posted)))
         for media in locked:
-            posted = sa.select(sa.exists().where(attachments.c.media_id == media.media_id))
-            wanted = not media.gone and bool(conn.scalar(posted))
+            wanted = not media.gone and media.media_id in posted
             if wanted == media.copies_ordered:
                 continue
             conn.execute(
@@ -141,7 +143,7 @@ class Copies:
         with self.db.transaction() as conn:
             if not _lacks(media_table.lock(conn, media.media_id)[media.media_id], rendition):
                 return
-            if answer.trimmed and (told := news.as_told(answer, answer.state, answer)):
+            if answer.trimmed and (told := news.of_answer(answer)):
                 media_table.correct_facts(conn, told)
             # A service that knows whether a file is trimmed also leaves the cut footage out.
             check_time = None if answer.HasField("trimmed") else sa.func.now()

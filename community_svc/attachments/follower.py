@@ -1,9 +1,9 @@
-"""Follows the media feed: approval releases posts; rejection and deletion block them.
+"""Follows the media feed, and judges anew the posts that its news can change.
 
 The table is guarded by version, so news may come twice, out of order, or to every worker at once.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -18,12 +18,17 @@ from community_svc.db.media_table import Media
 from community_svc.db.post_writer import Change, PostWriter
 from community_svc.db.tables import attachments, media_feed, posts
 from community_svc.domain.content import judge
-from community_svc.domain.states import ContentState, MediaState, PostEventType
+from community_svc.domain.states import BlockReason, ContentState, MediaState, PostEventType
 from shared.db.connections import Database
+from shared.errors import ApiError, ErrorReason
+from shared.jobs.queue import Job, JobKind
 from shared.rpc.fields import DEFAULT_PAGE_SIZE
 from waybill.v1.media_approval_pb2 import MediaEvent
 
 log = structlog.get_logger()
+
+# A migration queues it for media that was reopened while release 0.1 followed the feed.
+REFRESH_MEDIA = JobKind("refresh_media", queue="quick")
 
 # Short, since a worker that is asked to stop first waits for this call.
 _WAIT_SECONDS = 1
@@ -48,7 +53,7 @@ class Follower:
             log.warning("reading the media feed again from its start")
             with self.db.connect() as conn:
                 return conn.execute(advance.values(cursor="")).rowcount
-        self._apply(page.events)
+        self._apply(_latest(page.events))
         if page.events:
             with self.db.connect() as conn:
                 conn.execute(advance.values(cursor=page.cursor))
@@ -60,17 +65,28 @@ class Follower:
                 conn.execute(sa.update(media_feed).values(level_time=level_time))
         return len(page.events)
 
+    def refresh(self, job: Job) -> None:
+        assert job.media_id
+        try:
+            told = news.of_answer(self.approval.get(job.tenant_id, job.media_id))
+        except ApiError as error:
+            # The feed tells of a deletion.
+            if error.reason is ErrorReason.MEDIA_NOT_FOUND:
+                return
+            raise
+        self._apply({job.media_id: told} if told else {})
+
     def _read_what_is_held_back(self) -> None:
         """Any open transaction in the cluster stalls the feed. A takedown cannot wait for that."""
         while True:
             page = self.approval.held_back_events(self._held_back_cursor)
-            self._apply(page.events)
+            self._apply(_latest(page.events))
             self._held_back_cursor = page.cursor
             if len(page.events) < DEFAULT_PAGE_SIZE:
                 return
 
-    def _apply(self, events: Sequence[MediaEvent]) -> None:
-        if not (told := _latest(events)):
+    def _apply(self, told: Mapping[UUID, Media]) -> None:
+        if not told:
             return
         # From this commit on, submits and edits judge by the news, and links are withheld.
         with self.db.connect() as conn:
@@ -88,7 +104,7 @@ class Follower:
         with self.db.transaction() as conn:
             told = media_table.lock(conn, *media_ids)
             if not (post_ids := post_rows.next_chunk(conn, _may_change(told.values()), after)):
-                self.copies.order_or_retire(conn, *(each for each in told.values() if each.gone))
+                self.copies.order_or_retire(conn, *told.values())
                 return None
             chunk, now = post_rows.lock(conn, *post_ids)
             # Unlocked, but read after the posts' locks: of two files' news, the later sees both.
@@ -109,17 +125,24 @@ def _may_change(media: Collection[Media]) -> sa.Select[UUID]:
     taken_down = of(lambda each: each.gone or not each.state.known)
     approved = of(lambda each: each.state is MediaState.APPROVED)
     waits = posts.c.content_state == ContentState.PENDING_APPROVAL
+    is_through_gate = (posts.c.content_state == ContentState.VISIBLE) & posts.c.requires_approval
     return (
         sa.select(attachments.c.post_id)
         .join(posts)
         .where(of(lambda each: True), ~attachments.c.pending)
-        .where(taken_down | (waits & (approved | ~posts.c.requires_approval)))
+        .where(
+            taken_down
+            | (waits & (approved | ~posts.c.requires_approval))
+            | (is_through_gate & ~approved)
+            | (posts.c.block_reason == BlockReason.MEDIA_REJECTED)
+        )
     )
 
 
 def _latest(events: Iterable[MediaEvent]) -> dict[UUID, Media]:
     latest: dict[UUID, Media] = {}
-    for event in sorted(events, key=lambda event: event.version):
-        if media := news.as_told(event, event.new_state, event.facts):
-            latest[media.media_id] = media
+    for event in sorted(events, key=lambda event: (event.version, event.sequence)):
+        if media := news.of_event(event):
+            decided = media.decision_time or latest.get(media.media_id, media).decision_time
+            latest[media.media_id] = media._replace(decision_time=decided)
     return latest

@@ -65,7 +65,7 @@ class MediaPermission:
     def _ask(self, caller: Caller, media_id: UUID, seconds: float) -> Media:
         with deadline.within(seconds):
             answer = self._approval.get(caller.tenant_id, media_id)
-        if told := news.as_told(answer, answer.state, answer):
+        if told := news.of_answer(answer):
             # The feed brings the same news later, and then judges this media's earlier posts.
             with self._db.connect() as conn:
                 media_table.remember(conn, [told])

@@ -1,7 +1,7 @@
 """The local table of media states. Whoever judges a post holds the lock on its media's row."""
 
 from collections.abc import Iterable, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import NamedTuple
 from uuid import UUID
 
@@ -40,6 +40,7 @@ class Media(NamedTuple):
     poster_key: str | None = None
     playback_key: str | None = None
     barred: bool = False
+    decision_time: datetime | None = None
 
     @property
     def gone(self) -> bool:
@@ -84,16 +85,21 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
         return
     upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
     new, old = upsert.excluded, media_states.c
-    news = {"version": sa.func.greatest(new.version, old.version), "state": new.state}
+    news = {name: sa.func.greatest(new[name], old[name]) for name in ("version", "decision_time")}
     facts: dict[str, object] = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
     facts["uploader_id"] = sa.case((new.state != MediaState.DELETED, facts["uploader_id"]))
-    # After a restore of the approval service, its versions can be behind ours.
-    ends = (old.state != MediaState.DELETED) & new.state.in_(_GONE) & (new.state != old.state)
+    dates_what_we_know = (new.version == old.version) & new.decision_time.is_not(None)
+    # After a restore of the approval service, its versions can be behind ours. Its clock is not.
+    is_later = (old.state != MediaState.DELETED) & sa.or_(
+        new.state == MediaState.DELETED,
+        new.decision_time > old.decision_time,
+        old.decision_time.is_(None) & ((new.state == MediaState.REJECTED) | dates_what_we_know),
+    )
     conn.execute(
         upsert.on_conflict_do_update(
             index_elements=["media_id"],
-            set_=news | facts,
-            where=(new.version > old.version) | ends,
+            set_=news | facts | {"state": new.state},
+            where=(new.version > old.version) | is_later,
         )
     )
 

@@ -347,6 +347,8 @@ media_states = sa.Table(
     sa.Column("playback_key", sa.Text),
     # A moderator hid or deleted a post of it, and has restored none since.
     required("barred", sa.Boolean, "false"),
+    # Of the newest approval, rejection or reopening that we know of.
+    sa.Column("decision_time", Timestamp),
     sa.Index("media_states_of_uploader", "tenant_id", "uploader_id"),
 )
 

@@ -7,6 +7,7 @@ import sqlalchemy as sa
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
+from community_svc.attachments.follower import REFRESH_MEDIA
 from community_svc.db import breaker_rows, media_table
 from community_svc.db.tables import announcements, channel_pauses, post_log
 from community_svc.domain.breakers import WHOLE_CHANNEL
@@ -17,7 +18,9 @@ from shared.db.columns import age
 from shared.jobs.admin import job_gauges, job_stats
 from waybill.v1 import community_post_pb2 as pb
 
-_JOB_KINDS = [kind.name for kind in (COPY_POSTER, COPY_PLAYBACK, APPLY_TERMS, LIFT_BAR)]
+_JOB_KINDS = [
+    kind.name for kind in (COPY_POSTER, COPY_PLAYBACK, APPLY_TERMS, LIFT_BAR, REFRESH_MEDIA)
+]
 # Settled announcements are left out: counting them would read the whole table.
 _OPEN = (DeliveryState.QUEUED, DeliveryState.SENDING, DeliveryState.FAILED, DeliveryState.UNKNOWN)
 _UNFINISHED = (RetractionState.PENDING, RetractionState.FAILED)

@@ -103,9 +103,12 @@ class Desk:
     def approved(self, *arguments, **fields):
         return review(self.reviewer, self.inspected(*arguments, **fields))
 
+    def job(self, media):
+        return Job(self.tenant.id, UUID(media.media_id))
+
     def run(self, handler, media):
         """Do a job's work and drop its row, as a worker would."""
-        handler(Job(self.tenant.id, UUID(media.media_id)))
+        handler(self.job(media))
         self.sql("DELETE FROM procrastinate_jobs WHERE args ->> 'media_id' = %s", media.media_id)
 
     def sweep(self):

@@ -84,8 +84,8 @@ def _create_role_and_schema(connection: psycopg.Connection[Any], account: Accoun
 
 def provision_storage(store: ObjectStore, accounts: Sequence[Account]) -> None:
     users = [user for account in accounts for user in _users(account)]
-    # A MinIO that has just started answers 503 until it has loaded its users.
-    retries = urllib3.Retry(total=6, backoff_factor=0.1, status_forcelist=[503])
+    # A MinIO that has just started answers 503, and now and then 500, until it has its users.
+    retries = urllib3.Retry(total=6, backoff_factor=0.1, status_forcelist=[500, 503])
     with urllib3.PoolManager(
         timeout=30, retries=retries, maxsize=len(users), ca_certs=os.environ.get("SSL_CERT_FILE")
     ) as http:

@@ -1,47 +1,27 @@
 """The local table of media, kept by a follower that talks gRPC to a real approval service."""
 
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import timedelta
 
 import psycopg
 import pytest
 
-from approval_svc import wiring
 from community_svc.attachments.cut_footage import CutFootage
 from community_svc.db import post_rows
 from tests.support.alter_media import with_edits
-from tests.support.approval import approval_settings, delete, open_desk
+from tests.support.approval import delete
 from tests.support.calls import refused
 from tests.support.community_world import content
 from tests.support.deployment import review
-from tests.support.loopback_http import free_port
 from tests.support.make_media import clip
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
 from waybill.v1.media_approval_pb2 import ListMediaEventsResponse
 
 
-@pytest.fixture(scope="module")
-def approval(migrated):
-    settings = approval_settings(migrated, listen=f"127.0.0.1:{free_port()}")
-    wiring.migrate(settings)
-    parts = wiring.Parts(settings)
-    with wiring.serve(settings), closing(parts), closing(parts.jobs()) as jobs:
-        yield settings.listen, jobs
-
-
 @pytest.fixture
-def desk(migrated, approval):
-    with open_desk(migrated, approval[1]) as opened:
-        yield opened
-
-
-@pytest.fixture
-def world(make_world, desk, approval, monkeypatch):
-    monkeypatch.setattr("community_svc.attachments.follower._WAIT_SECONDS", 0.01)
-    world = make_world(tenant_id=desk.tenant.id, approval_address=approval[0])
-    world.author = world.tenant.bearing(desk.member.token, desk.member.id)
-    return world
+def world(following_world):
+    return following_world
 
 
 @contextmanager

@@ -169,6 +169,20 @@ class ApprovalModel(Model):
         elif media.state == "UPLOADED":
             media.fail("UNSUPPORTED_FORMAT")
 
+    def erase(self, name, pseudonym):
+        for media in self.media.values():
+            if media.uploader == name:
+                if media.state != "DELETED":
+                    media.record("DELETED", "", "DELETED")
+                self.pass_every_deadline_of(media)
+                media.uploader = pseudonym
+            if (media.state, media.reviewer) == ("IN_REVIEW", name):
+                media.reviewer = ""
+                media.record("RELEASED", "", "READY")
+            if media.reviewer == name:
+                media.reviewer, media.note = pseudonym, ""
+            media.trail = [(e, pseudonym if by == name else by, *r) for e, by, *r in media.trail]
+
     def pass_every_deadline_of(self, media):
         if media.state == "UPLOADING":
             media.fail("UPLOAD_EXPIRED")

@@ -79,9 +79,7 @@ class CommunityModel(Model):
         post = self._to_change(who, post_id, expected_version, "moderator")
         if who.name != post.author:
             _bar(post.media, True)
-        post.deleted, post.reporters = True, set()
-        post.pending, post.awaits_review = None, False
-        return post.changed("DELETED", who.name, post.current._replace(text="", files={}))
+        return _delete(post, who.name)
 
     def ReportPost(self, who, post_id):
         post = self.GetPost(who, post_id)
@@ -157,6 +155,21 @@ class CommunityModel(Model):
             if (post.content, post.block) != before[post.id]:
                 post.changed("MEDIA_CHANGED")
 
+    def erase(self, name, pseudonym):
+        for post in self.posts.values():
+            if post.author == name:
+                post.author = pseudonym
+                if not post.deleted:
+                    _delete(post, "")
+            post.reporters = {pseudonym if each == name else each for each in post.reporters}
+            post.trail = [
+                (about, (event, pseudonym if by == name else by, *rest))
+                for about, (event, by, *rest) in post.trail
+            ]
+        for media in self.media.values():
+            if media.owner == name and media.state != "UPLOADING":
+                self.change_media(media, "DELETED")
+
     def lift_bar(self, media):
         for post in self.posts.values():
             still_barred = {each for each in post.barred if each.barred}
@@ -219,6 +232,12 @@ class CommunityModel(Model):
         require(expected_version == post.version, "VERSION_CONFLICT", **current)
         require(not post.deleted, "INVALID_TRANSITION", state="DELETED")
         return post
+
+
+def _delete(post, actor):
+    post.deleted, post.reporters = True, set()
+    post.pending, post.awaits_review = None, False
+    return post.changed("DELETED", actor, post.current._replace(text="", files={}))
 
 
 def _bar(files, barred):

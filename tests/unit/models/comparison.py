@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, precondition, rule
 
 from tests.support.calls import Refusal, new_id
+from tests.support.traces import is_done
 from tests.support.waiting import eventually
 from tests.unit.models.specification import Refused
 
@@ -44,6 +45,10 @@ def assert_shows(message, expected):
 
 def _assert_refused(refusal, expected):
     assert refusal, f"the call should have given {expected}"
+    if expected.reason == "ACTOR_ERASED":
+        # Some calls look at what they name first, which is no longer this person's.
+        assert refusal.reason not in (None, "INTERNAL")
+        return
     assert refusal.reason == expected.reason
     assert expected.metadata.items() <= refusal.metadata.items()
 
@@ -56,7 +61,8 @@ class Comparison(RuleBasedStateMachine):
         self.model, self.seen = model, seen
         self.actors = {who: tenant.actor(*who.roles, name=who.name) for who in everyone}
         self.operator = tenant.actor("operator")
-        self.history = []
+        self.custodian = tenant.actor("custodian")
+        self.history, self.has_erased = [], False
         self._cursor, self._feed = "", defaultdict(dict)
 
     def change(self, who, rpc, **fields):
@@ -96,6 +102,26 @@ class Comparison(RuleBasedStateMachine):
             if twist == "other id":
                 fields = fields | {"operation_id": other_fields["operation_id"]}
             self.compare(other_who if twist == "other actor" else who, rpc, fields)
+
+    def may_erase(self):
+        """Once, and late, or little would be left for the other rules."""
+        return len(self.history) > 15 and not self.has_erased
+
+    def begin_erasure(self, who, sql):
+        """The erasure's id, and the pseudonym."""
+        erasure_id = self.custodian.EraseActor(actor_id=who.name).erasure.erasure_id
+        self.model.forget_operations_of(who)
+        self.seen["EraseActor"] += 1
+        # The feed's old events are about to change.
+        self.has_erased, self._cursor, self._feed = True, "", defaultdict(dict)
+        [(pseudonym,)] = sql(f"SELECT pseudonym FROM erasures WHERE erasure_id = '{erasure_id}'")
+        return erasure_id, pseudonym
+
+    def assert_erased(self, who, erasure_id):
+        assert is_done(self.custodian.GetErasure(erasure_id=erasure_id).erasure)
+        for call in self.history:
+            if call[0] == who:
+                self.compare(*call)
 
     def assert_feed_tells(self, read_feed, trails):
         def caught_up():

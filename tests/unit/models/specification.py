@@ -34,13 +34,17 @@ class Model:
     """A subclass has a method for each RPC, which returns the resource, and a table of ROLES."""
 
     def __init__(self):
-        self._operations = {}
+        self._operations, self._erased = {}, set()
+
+    def forget_operations_of(self, who):
+        self._erased |= {operation for operation in self._operations if operation[0] == who}
 
     def call(self, who, rpc, fields, created_id):
         """The resource and whether the call is a replay. Only ids are the service's to choose."""
         require(who.has(self.ROLES[rpc]), "PERMISSION_DENIED")
         fields = dict(fields)
         operation = (who, fields.pop("operation_id", ""))
+        require(operation not in self._erased, "ACTOR_ERASED")
         if operation in self._operations:
             meaning, resource = self._operations[operation]
             require(meaning == (rpc, fields), "OPERATION_ID_REUSED")

@@ -1,6 +1,6 @@
 """Random histories of uploads, reviews and deletions give what the model says they give."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from types import SimpleNamespace
 from uuid import UUID
 
@@ -11,6 +11,7 @@ from hypothesis.stateful import initialize, invariant, precondition, rule, run_s
 from shared.jobs.queue import Job
 from tests.support.approval import PHOTO, pages
 from tests.support.deployment import put_parts
+from tests.support.traces import exhaust
 from tests.unit.models.approval_model import ApprovalModel
 from tests.unit.models.comparison import (
     Comparison,
@@ -32,7 +33,8 @@ EVERYONE = people(
     viewer="viewer",
     operator="operator",
 )
-BY_NAME = {who.name: who for who in EVERYONE}
+# The first of them tries what only an erased person could have done.
+BY_NAME = defaultdict(lambda: EVERYONE[0], {who.name: who for who in EVERYONE})
 WORDS = ["cairn", "fjord", "lichen"]
 NO_PHOTO = b"x" * len(PHOTO)
 
@@ -185,6 +187,16 @@ class ApprovalMachine(Comparison):
         if media.purged:
             assert self.desk.remains(SimpleNamespace(media_id=media.id)) == []
 
+    @precondition(Comparison.may_erase)
+    @rule(who=st.sampled_from(EVERYONE[:5]))
+    def erase(self, who):
+        erasure_id, pseudonym = self.begin_erasure(who, self.desk.sql)
+        exhaust(self.desk.parts.eraser.run_once)
+        self.desk.sweep()
+        exhaust(self.desk.parts.eraser.run_once)
+        self.model.erase(who.name, pseudonym)
+        self.assert_erased(who, erasure_id)
+
     @rule(index=picks, who=st.sampled_from(EVERYONE))
     def read(self, index, who):
         media = self.choose(index)
@@ -215,3 +227,4 @@ def test_the_approval_service_behaves_like_its_model(approval_api, effort):
     )
     print(f"\ncompared: {dict(seen)}")
     assert {*ApprovalModel.ROLES, "replayed", "VERSION_CONFLICT", "INVALID_TRANSITION"} <= set(seen)
+    assert seen["ACTOR_ERASED"]

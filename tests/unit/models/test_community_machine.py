@@ -1,6 +1,6 @@
 """Random histories of posts, moderation and a faulty chat system give what the model says."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import groupby
 from operator import itemgetter
 
@@ -19,6 +19,7 @@ from tests.support.approval import delete, pages
 from tests.support.calls import COMMUNITY, InProcess, Tenant, new_id
 from tests.support.deployment import review
 from tests.support.loopback_http import Response
+from tests.support.traces import exhaust
 from tests.support.waiting import eventually
 from tests.unit.models.announcement_model import MAX_TRIES
 from tests.unit.models.community_model import COMMUNITIES, CommunityModel, rooms_of
@@ -37,7 +38,8 @@ from tests.unit.models.specification import people
 EVERYONE = people(
     member1="member", member2="member viewer", moderator="moderator", operator="operator"
 )
-BY_NAME = {who.name: who for who in EVERYONE}
+# The first of them tries what only an erased person could have done.
+BY_NAME = defaultdict(lambda: EVERYONE[0], {who.name: who for who in EVERYONE})
 ANY_CONTENT = [f"CONTENT_STATE_{s}" for s in ("VISIBLE", "PENDING_APPROVAL", "BLOCKED", "DELETED")]
 # So long that the time a test really takes makes no difference.
 TICK_SECONDS = 3600
@@ -158,14 +160,18 @@ class CommunityMachine(Comparison):
         runs = groupby(trail, key=lambda event: event[1:4])
         return [event for _, run in runs for event in sorted(run, key=itemgetter(0))]
 
-    def follow_feed_to(self, media):
+    def follow_feed_to(self, media, *, unless_known=False):
         known = "SELECT FROM media_states WHERE media_id = :id AND version = :version"
 
         def caught_up():
             self.world.service.follower.run_once()
+            return is_known()
+
+        def is_known():
             return self.world.sql(known, id=media.media_id, version=media.version)
 
-        eventually(caught_up, interval=0.001)
+        if not (unless_known and is_known()):
+            eventually(caught_up, interval=0.001)
 
     @initialize(
         files=some_files,
@@ -402,6 +408,24 @@ class CommunityMachine(Comparison):
             assert retracted - {None} == (target.receipts if target.withdrawn else set())
             assert target.withdrawn or not retracted
 
+    @precondition(Comparison.may_erase)
+    @rule(who=st.sampled_from(EVERYONE[:1] + EVERYONE), behaviour=behaviours)
+    def erase(self, who, behaviour):
+        for media in self.model.media.values():
+            if media.state == "READY":
+                told = self.desk.librarian.GetMedia(media_id=media.id).media
+                self.follow_feed_to(told, unless_known=True)
+        erasure_id, pseudonym = self.begin_erasure(who, self.world.sql)
+        exhaust(self.world.service.eraser.run_once)
+        self.model.erase(who.name, pseudonym)
+        while self.in_flight:
+            self.finish_an_attempt_however_late(0, behaviour)
+        self.retract()
+        # Sparing the second that the follower would wait for news.
+        self.world.sql("UPDATE media_feed SET level_time = now()")
+        exhaust(self.world.service.eraser.run_once)
+        self.assert_erased(who, erasure_id)
+
     @rule(index=picks, who=st.sampled_from(EVERYONE))
     def read(self, index, who):
         self.compare(who, "GetPost", {"post_id": self.choose(index).id})
@@ -459,3 +483,4 @@ def test_the_community_service_behaves_like_its_model(
     print(f"\ncompared: {dict(seen)}")
     events = ("ATTEMPT_ENDED", "EDITED", "EDIT_HELD", "MESSAGE_UPDATED", "RESTORED", "RETRACTED")
     assert {"replayed", "VERSION_CONFLICT", *(f"event {name}" for name in events)} <= set(seen)
+    assert seen["ACTOR_ERASED"]

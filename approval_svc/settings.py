@@ -1,9 +1,17 @@
 """The `WAYBILL_*` settings of the approval service, beyond those that both services have."""
 
-from pydantic import Field, PositiveInt, SecretStr
+from pydantic import Field, PositiveInt
 
 from approval_svc.domain.limits import Limits
-from shared.process.settings import Address, Age, LinkSeconds, Seconds, ServiceSettings
+from shared.process.settings import (
+    AccessKey,
+    Address,
+    Age,
+    LinkSeconds,
+    Seconds,
+    SecretKey,
+    ServiceSettings,
+)
 
 MIB = 2**20
 _DAY = 24 * 3600
@@ -12,8 +20,8 @@ _DAY = 24 * 3600
 class Settings(ServiceSettings):
     listen: Address = "127.0.0.1:50052"
 
-    s3_upload_access_key: str
-    s3_upload_secret_key: SecretStr
+    s3_upload_access_key: AccessKey = None
+    s3_upload_secret_key: SecretKey = None
     upload_link_seconds: LinkSeconds = 3600
     # S3 takes no smaller part.
     min_part_bytes: int = Field(8 * MIB, ge=5 * MIB)

@@ -5,17 +5,20 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
 import structlog
 import urllib3
 from minio import Minio
+from minio.credentials.providers import Provider, StaticProvider
 from minio.error import MinioException, S3Error
 from pydantic import SecretStr
 
 from shared.errors import Outage
 from shared.process import deadline
+from shared.process.credentials import CredentialChain, expiry
 from shared.process.logs import fault_name
 from shared.process.settings import ServiceSettings
 from waybill.v1 import common_pb2
@@ -82,14 +85,20 @@ def _require_completion(response: urllib3.BaseHTTPResponse) -> None:
         raise Outage("object store") from failure
 
 
+def _provider(access_key: str | None, secret_key: SecretStr | None) -> Provider:
+    """The settings let a key be unset only if WAYBILL_S3_CREDENTIALS asks for the chain."""
+    if access_key and secret_key:
+        return StaticProvider(access_key, secret_key.get_secret_value())
+    return CredentialChain()
+
+
 class Bucket:
     def __init__(self, settings: ServiceSettings) -> None:
         self.name = settings.s3_bucket
         self.http = StorePool(settings.s3_timeout_seconds)
         self.client = Minio(
             settings.s3_endpoint,
-            settings.s3_access_key,
-            settings.s3_secret_key.get_secret_value(),
+            credentials=_provider(settings.s3_access_key, settings.s3_secret_key),
             secure=settings.s3_secure,
             region=settings.s3_region,
             http_client=self.http,
@@ -157,13 +166,16 @@ class Link:
 
 
 class Signer:
-    """Signs links, with no network call, using a key that can do nothing but what they allow."""
+    """Signs links, with a key that can do nothing but what they allow, or else as the role.
+
+    It makes no network call, except to renew a role's credentials.
+    """
 
     def __init__(
         self,
         settings: ServiceSettings,
-        access_key: str,
-        secret_key: SecretStr,
+        access_key: str | None,
+        secret_key: SecretStr | None,
         *,
         public: bool = True,
     ) -> None:
@@ -173,12 +185,17 @@ class Signer:
             endpoint = settings.s3_public_endpoint
             secure = secure if settings.s3_public_secure is None else settings.s3_public_secure
         self._bucket = settings.s3_bucket
-        self._client = Minio(
-            endpoint,
-            access_key,
-            secret_key.get_secret_value(),
-            secure=secure,
-            region=settings.s3_region,
+        self._provider = _provider(access_key, secret_key)
+        # A client for each set of credentials, so that a link's expiry is that of its signer.
+        self._client_with = lru_cache(1)(
+            lambda key: Minio(
+                endpoint,
+                key.access_key,
+                key.secret_key,
+                key.session_token,
+                secure=secure,
+                region=settings.s3_region,
+            )
         )
 
     @classmethod
@@ -187,12 +204,19 @@ class Signer:
             settings, settings.s3_read_access_key, settings.s3_read_secret_key, public=public
         )
 
+    def expiry(self) -> float:
+        """The Unix time at which every link that is signed now has ended."""
+        return expiry(self._provider.retrieve())
+
     def sign(
         self, method: str, key: str, lifetime: timedelta, query: dict[str, str] | None = None
     ) -> Link:
+        """The link ends sooner than asked if its credentials do."""
+        credentials = self._provider.retrieve()
         now = datetime.now(UTC).replace(microsecond=0)
-        lifetime = timedelta(seconds=int(min(lifetime, _LONGEST_SIGNATURE).total_seconds()))
-        url = self._client.get_presigned_url(
+        seconds = min(lifetime, _LONGEST_SIGNATURE).total_seconds()
+        lifetime = timedelta(seconds=int(min(seconds, expiry(credentials) - now.timestamp())))
+        url = self._client_with(credentials).get_presigned_url(
             method,
             self._bucket,
             key,

@@ -61,6 +61,15 @@ def servers():
 
 
 @pytest.fixture
+def cloud(monkeypatch):
+    """Any test that sets WAYBILL_S3_CREDENTIALS=chain takes this, which keeps it on loopback."""
+    from tests.support.cloud import Cloud
+
+    with Cloud(monkeypatch) as running:
+        yield running
+
+
+@pytest.fixture
 def identity_provider():
     from tests.support.oidc import IdentityProvider
 

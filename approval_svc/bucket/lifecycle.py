@@ -24,24 +24,14 @@ _NEVER_EXPIRED = ("originals/", "posters/")
 
 
 def expire_previews_after(bucket: Bucket, days: int) -> None:
-    wanted = (
-        f"<Rule><ID>{_OUR_ID}</ID><Status>Enabled</Status>"
-        "<Filter><Prefix>previews/</Prefix></Filter>"
-        f"<Expiration><Days>{days}</Days></Expiration></Rule>"
-    ).encode()
+    wanted = _our_rule(days)
     try:
         document = _read(bucket)
-        ours = b""
-        for text in _RULE.findall(document):
-            rule = fromstring(text)
-            if rule.findtext("ID") == _OUR_ID:
-                ours = text
-            elif _expires_what_must_stay(rule):
-                log.warning(
-                    "a lifecycle rule expires originals or posters",
-                    bucket=bucket.name,
-                    rule=rule.findtext("ID"),
-                )
+        ours, harmful = _sort_out(document)
+        for name in harmful:
+            log.warning(
+                "a lifecycle rule expires originals or posters", bucket=bucket.name, rule=name
+            )
         if not ours:
             _write(bucket, document.replace(_END, wanted + _END))
         elif _terms(ours) != _terms(wanted):
@@ -50,6 +40,31 @@ def expire_previews_after(bucket: Bucket, days: int) -> None:
         raise StartupError(
             f"WAYBILL_S3_BUCKET: cannot set the lifecycle of {bucket.name}: {error.code}"
         ) from error
+
+
+def review(bucket: Bucket, days: int) -> tuple[bool, list[str]]:
+    """Whether our rule is as it should be, and the names of the others' that do harm."""
+    ours, harmful = _sort_out(_read(bucket))
+    return bool(ours) and _terms(ours) == _terms(_our_rule(days)), harmful
+
+
+def _our_rule(days: int) -> bytes:
+    return (
+        f"<Rule><ID>{_OUR_ID}</ID><Status>Enabled</Status>"
+        "<Filter><Prefix>previews/</Prefix></Filter>"
+        f"<Expiration><Days>{days}</Days></Expiration></Rule>"
+    ).encode()
+
+
+def _sort_out(document: bytes) -> tuple[bytes, list[str]]:
+    ours, harmful = b"", []
+    for text in _RULE.findall(document):
+        rule = fromstring(text)
+        if rule.findtext("ID") == _OUR_ID:
+            ours = text
+        elif _expires_what_must_stay(rule):
+            harmful.append(rule.findtext("ID", ""))
+    return ours, harmful
 
 
 def _terms(rule: bytes) -> set[tuple[str, str]]:

@@ -60,6 +60,9 @@ class Links:
             "GET", original_key(row), self._lifetime + timedelta(seconds=seconds)
         )
 
+    def decoders_expiry(self) -> float:
+        return self._internal.expiry()
+
     def _reader(self, caller: Caller) -> Signer:
         return self._internal if caller.has(Role.SERVICE) else self._public
 

@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -51,6 +52,10 @@ _TIME_TO_METADATA = Histogram(
     "Time from CompleteUpload to READY",
     buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800),
 )
+
+
+class CredentialsExpiredWhileDecoding(Exception):
+    """Unlike an outage it counts as a failure, since each try may take just as long."""
 
 
 def has_fresh_preview(row: MediaRow, links: Links) -> bool:
@@ -233,6 +238,7 @@ class MediaJobs:
     @contextmanager
     def _reading(self, row: MediaRow) -> Iterator[None]:
         """Faults that say nothing about the file."""
+        expiry = self._links.decoders_expiry()
         try:
             yield
         except DecoderClosed:
@@ -242,4 +248,6 @@ class MediaJobs:
         except (SourceUnavailable, S3Error) as error:
             if self._store.size(original_key(row)) is None:
                 raise GiveUp("the original is missing from the object store") from error
+            if time.time() > expiry:
+                raise CredentialsExpiredWhileDecoding from error
             raise Outage("object store") from error

@@ -1,9 +1,9 @@
 """The `WAYBILL_*` settings that both services have. docs/settings.md describes each."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field, PositiveInt, SecretStr
+from pydantic import AfterValidator, Field, PositiveInt, SecretStr, ValidationInfo
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -12,6 +12,24 @@ Address = Annotated[str, Field(pattern=r"^[^/\s]+:\d{1,5}$")]
 SigningKey = Annotated[SecretStr, Field(min_length=32)]
 # Seven days is the longest that S3 honours a signature.
 LinkSeconds = Annotated[int, Field(gt=0, le=7 * 24 * 3600)]
+
+T = TypeVar("T")
+
+
+def _half_of_a_key(value: T, info: ValidationInfo) -> T:
+    name = str(info.field_name)
+    if info.data.get("s3_credentials") != "chain":
+        if not value:
+            raise ValueError("Field required, unless WAYBILL_S3_CREDENTIALS is chain")
+    elif value and name in ("s3_access_key", "s3_secret_key"):
+        raise ValueError("unset it, since WAYBILL_S3_CREDENTIALS is chain")
+    elif "secret" in name and bool(value) != bool(info.data.get(name.replace("secret", "access"))):
+        raise ValueError("set both halves of this key, or neither")
+    return value
+
+
+AccessKey = Annotated[str | None, AfterValidator(_half_of_a_key)]
+SecretKey = Annotated[SecretStr | None, AfterValidator(_half_of_a_key)]
 
 
 class ServiceSettings(BaseSettings):
@@ -55,10 +73,11 @@ class ServiceSettings(BaseSettings):
     s3_public_secure: bool | None = None
     s3_region: str = "us-east-1"
     s3_bucket: str
-    s3_access_key: str
-    s3_secret_key: SecretStr
-    s3_read_access_key: str
-    s3_read_secret_key: SecretStr
+    s3_credentials: Literal["keys", "chain"] = "keys"
+    s3_access_key: AccessKey = None
+    s3_secret_key: SecretKey = None
+    s3_read_access_key: AccessKey = None
+    s3_read_secret_key: SecretKey = None
     s3_timeout_seconds: Seconds = 10
     link_seconds: LinkSeconds = 900
 

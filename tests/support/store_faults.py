@@ -37,7 +37,7 @@ def denying(servers, service, actions, *patterns):
 
 
 class _StoreHandler(_Handler):
-    do_HEAD = do_DELETE = _Handler._exchange
+    do_HEAD = do_DELETE = do_OPTIONS = _Handler._exchange
 
 
 class _StoreProxy(FaultProxy):

@@ -6,7 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from waybill.cli import audit, demo, dev, erase, inbox, provision, token, upload
+from waybill.cli import audit, demo, dev, doctor, erase, inbox, provision, token, upload
 from waybill.devstack.errors import StackError
 
 
@@ -37,4 +37,5 @@ app.command()(upload.upload)
 app.command()(erase.erase)
 app.command()(audit.audit)
 app.command()(provision.provision)
+app.command()(doctor.doctor)
 app.command()(inbox.inbox)

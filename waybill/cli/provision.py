@@ -2,12 +2,19 @@
 
 import os
 from functools import partial
+from typing import Annotated
+
+import typer
 
 from waybill.devstack.accounts import SERVICES, Account, ObjectStore
 from waybill.devstack.settings import required_setting, setting
 
 
-def provision() -> None:
+def provision(
+    database_only: Annotated[
+        bool, typer.Option("--database-only", help="For another object store than MinIO.")
+    ] = False,
+) -> None:
     """Create each service's database role, schema, bucket and keys.
 
     Safe to repeat; passwords are set to those given. It reads the administrator's credentials
@@ -29,18 +36,20 @@ def provision() -> None:
 
     required = partial(required_setting, os.environ)
     database_url = required("WAYBILL_DATABASE_URL")
-    store = ObjectStore.from_environment(os.environ)
+    store = None if database_only else ObjectStore.from_environment(os.environ)
+
+    def secret(name: str) -> str:
+        return "" if database_only and "_S3_" in name else required(name)
+
     accounts = [
-        Account.named(
-            service, required, setting(os.environ, f"WAYBILL_{service.upper()}_S3_BUCKET")
-        )
+        Account.named(service, secret, setting(os.environ, f"WAYBILL_{service.upper()}_S3_BUCKET"))
         for service in SERVICES
     ]
     provision_database(database_url, accounts)
-    provision_storage(store, accounts)
+    if store:
+        provision_storage(store, accounts)
     for account in accounts:
         keys = (account.key, account.read_key, account.upload_key)
-        print(
-            f"{account.service}: role {account.role}, schema {account.schema}, "
-            f"bucket {account.bucket}, keys {', '.join(key.access_key for key in keys if key)}"
-        )
+        names = ", ".join(key.access_key for key in keys if key)
+        storage = f", bucket {account.bucket}, keys {names}" if store else ""
+        print(f"{account.service}: role {account.role}, schema {account.schema}{storage}")

@@ -38,6 +38,7 @@ class DataDir:
         self.path = path.absolute()
         self.logs = self.path / "logs"
         self.stack_file = self.path / "stack.json"
+        self.channels_file = self.path / "channels.generated.toml"
         self._seed_file = self.path / "seed"
 
     @contextmanager

@@ -42,7 +42,7 @@ class Plan:
         self._apis: dict[str, str] = {}
         self._metrics: dict[str, str] = {}
 
-        self.channels_file = data_dir.path / "channels.generated.toml"
+        self.channels_file = data_dir.channels_file
         self.accounts = [Account.named(service, self._secret) for service in SERVICES]
         self.postgres, self.database_url = self._choose_postgres()
         self.minio, self.store = self._choose_store()

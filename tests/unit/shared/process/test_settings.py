@@ -20,6 +20,7 @@ PAGE = Path(__file__).parents[4] / "docs" / "settings.md"
 @pytest.fixture(autouse=True)
 def environment(monkeypatch):
     required = [n for n, field in CommunitySettings.model_fields.items() if field.is_required()]
+    required += [name for name in CommunitySettings.model_fields if re.match("s3_.*_key", name)]
     monkeypatch.setattr(os, "environ", {f"WAYBILL_{name.upper()}": "given" for name in required})
     monkeypatch.setattr(logs, "configure", lambda level: None)
 

@@ -1,0 +1,1 @@
+"""What `waybill doctor` tries for both services."""

@@ -23,6 +23,7 @@ from minio import Minio
 
 from tests.support.pgbouncer import PgBouncer
 from tests.support.seaweedfs import SeaweedFs
+from tests.support.stack import let_postgres_in
 from waybill.devstack.accounts import SERVICES, Account, Key, ObjectStore
 from waybill.devstack.ports import Ports
 from waybill.devstack.programs import install_programs
@@ -93,6 +94,7 @@ def running_servers(pooler=POOLER, store=STORE):
 
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="waybill-")))
+        let_postgres_in(folder)
         supervisor = Supervisor(folder / "logs")
         cleanup.callback(supervisor.stop)
         s3 = ObjectStore(ports.address("s3"), Key("administrator", secret("s3")))

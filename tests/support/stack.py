@@ -20,6 +20,7 @@ from tests.support.waiting import eventually
 from waybill.client.tokens import mint_token
 from waybill.devstack import probes
 from waybill.devstack.data_dir import DataDir
+from waybill.devstack.programs import POSTGRES_VERSION
 from waybill.devstack.servers import minio_answers
 
 WAYBILL = (sys.executable, "-m", "waybill.cli")
@@ -33,6 +34,14 @@ def clean_environment(**variables):
         if not name.startswith("WAYBILL_")
         or name in ("WAYBILL_CACHE_DIR", "WAYBILL_POSTGRES_VERSION")
     } | {name: str(value) for name, value in variables.items()}
+
+
+def let_postgres_in(*folders):
+    """Before version 16 it must be able to walk the path to its data, also as `nobody`."""
+    if int(POSTGRES_VERSION) < 16:
+        for folder in folders:
+            folder.mkdir(exist_ok=True)
+            folder.chmod(0o711)
 
 
 def run_waybill(*arguments, **variables):
@@ -157,6 +166,7 @@ def running_stack(env=None, config=None, *, replicas=1, data_dir=None):
     """`config` is the text of a channels file. Give `data_dir` to run twice on the same data."""
     with tempfile.TemporaryDirectory(prefix="waybill-") as scratch:
         data_dir = data_dir or Path(scratch, "data")
+        let_postgres_in(Path(scratch), data_dir)
         arguments = ["dev", "--free-ports", "--data-dir", data_dir, "--replicas", str(replicas)]
         if config is not None:
             Path(scratch, "channels.toml").write_text(config, encoding="utf-8")

@@ -6,7 +6,21 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from waybill.cli import audit, demo, dev, doctor, erase, inbox, provision, token, upload
+from waybill.cli import (
+    audit,
+    collection,
+    comment,
+    demo,
+    dev,
+    doctor,
+    erase,
+    hold,
+    inbox,
+    provision,
+    review,
+    token,
+    upload,
+)
 from waybill.devstack.errors import StackError
 
 
@@ -34,6 +48,10 @@ app.command()(demo.demo)
 app.command()(dev.dev)
 app.command()(token.token)
 app.command()(upload.upload)
+app.add_typer(review.app, name="review")
+app.add_typer(comment.app, name="comment")
+app.add_typer(collection.app, name="collection")
+app.add_typer(hold.app, name="hold")
 app.command()(erase.erase)
 app.command()(audit.audit)
 app.command()(provision.provision)

@@ -9,8 +9,7 @@ from uuid import UUID
 import typer
 from typer import Option
 
-from waybill.cli import connecting
-from waybill.devstack.data_dir import DEFAULT_DATA_DIR
+from waybill.cli.connecting import Target, with_target
 from waybill.devstack.errors import StackError
 
 
@@ -27,7 +26,9 @@ def _time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
+@with_target
 def audit(
+    target: Target,
     media: Annotated[UUID | None, Option(metavar="ID", help="One media's trail.")] = None,
     post: Annotated[UUID | None, Option(metavar="ID", help="One post's trail.")] = None,
     by: Annotated[str | None, Option(metavar="ID", help="Only what this person did.")] = None,
@@ -38,16 +39,6 @@ def audit(
         datetime | None, Option(metavar="TIME", parser=_time, help="Only what came before.")
     ] = None,
     format: Annotated[Format, Option(help="CSV, or a JSON object on each line.")] = Format.CSV,
-    data_dir: connecting.LocalStack = DEFAULT_DATA_DIR,
-    actor: connecting.Actor = None,
-    tenant: connecting.Tenant = None,
-    approval: connecting.Approval = None,
-    community: connecting.Community = None,
-    token: connecting.Jwt = None,
-    tls: connecting.UseTls = False,
-    ca_file: connecting.CaFile = None,
-    cert_file: connecting.CertFile = None,
-    key_file: connecting.KeyFile = None,
 ) -> None:
     """Print a trail, or else the tenant's media events and then its post events.
 
@@ -56,10 +47,7 @@ def audit(
     from waybill.cli import trails
     from waybill.client import WaybillError
 
-    target = connecting.Target(
-        data_dir, actor, tenant, approval, community, token, tls, ca_file, cert_file, key_file
-    )
-    if not target.is_local and ((media and not approval) or (post and not community)):
+    if not target.is_local and ((media and not target.approval) or (post and not target.community)):
         raise StackError("--media needs --approval, and --post needs --community")
     whole_tenant = not (media or post)
     wanted = trails.Filter(by, since, until)
@@ -67,9 +55,9 @@ def audit(
     try:
         with target.client(["custodian", "librarian"]) as client:
             sources = []
-            if media or (whole_tenant and (approval or target.is_local)):
+            if media or (whole_tenant and (target.approval or target.is_local)):
                 sources.append(trails.of_media(client, media, wanted))
-            if post or (whole_tenant and (community or target.is_local)):
+            if post or (whole_tenant and (target.community or target.is_local)):
                 sources.append(trails.of_posts(client, post, wanted))
             write((entry for source in sources for entry in source), sys.stdout.buffer)
     except WaybillError as error:

@@ -1,17 +1,18 @@
 """The options that say which services a command calls, and as whom."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
+from inspect import Signature, signature
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from waybill.cli.token import DEFAULT_ACTOR, DEFAULT_TENANT
-from waybill.devstack.data_dir import DataDir
+from waybill.devstack.data_dir import DEFAULT_DATA_DIR, DataDir
 from waybill.devstack.errors import StackError
 from waybill.devstack.settings import setting
 
@@ -21,53 +22,45 @@ if TYPE_CHECKING:
 # Shorter than a backend's: someone is waiting, and can run the command again.
 _RETRY_SECONDS = 10
 
-LocalStack = Annotated[
-    Path, Option(metavar="DIR", help="The local stack, used unless an address is given.")
-]
-Actor = Annotated[
-    str | None, Option(metavar="ID", help=f"Who calls it.  [default: {DEFAULT_ACTOR}]")
-]
-Tenant = Annotated[
-    str | None, Option(metavar="ID", help=f"Their tenant.  [default: {DEFAULT_TENANT}]")
-]
-Approval = Annotated[
-    str | None,
-    Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="An approval service."),
-]
-Community = Annotated[
-    str | None,
-    Option(metavar="HOST:PORT", envvar="WAYBILL_COMMUNITY_ADDRESS", help="A community service."),
-]
-Jwt = Annotated[
-    str | None, Option(metavar="JWT", help="The caller's token.  [default: $WAYBILL_TOKEN]")
-]
-UseTls = Annotated[
-    bool, Option("--tls", envvar="WAYBILL_CLIENT_TLS", help="Implied by the next three.")
-]
-CaFile = Annotated[
-    Path | None,
-    Option(metavar="PEM", envvar="WAYBILL_CLIENT_CA_FILE", help="The authority to trust."),
-]
-CertFile = Annotated[
-    Path | None, Option(metavar="PEM", envvar="WAYBILL_CLIENT_CERT_FILE", help="For mutual TLS.")
-]
-KeyFile = Annotated[
-    Path | None, Option(metavar="PEM", envvar="WAYBILL_CLIENT_KEY_FILE", help="Its key.")
-]
-
 
 @dataclass(frozen=True)
 class Target:
-    data_dir: Path
-    actor: str | None
-    tenant: str | None
-    approval: str | None
-    community: str | None
-    token: str | None
-    tls: bool
-    ca_file: Path | None
-    cert_file: Path | None
-    key_file: Path | None
+    data_dir: Annotated[
+        Path, Option(metavar="DIR", help="The local stack, used unless an address is given.")
+    ] = DEFAULT_DATA_DIR
+    actor: Annotated[
+        str | None, Option(metavar="ID", help=f"Who calls it.  [default: {DEFAULT_ACTOR}]")
+    ] = None
+    tenant: Annotated[
+        str | None, Option(metavar="ID", help=f"Their tenant.  [default: {DEFAULT_TENANT}]")
+    ] = None
+    approval: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", envvar="WAYBILL_APPROVAL_ADDRESS", help="An approval service."),
+    ] = None
+    community: Annotated[
+        str | None,
+        Option(
+            metavar="HOST:PORT", envvar="WAYBILL_COMMUNITY_ADDRESS", help="A community service."
+        ),
+    ] = None
+    token: Annotated[
+        str | None, Option(metavar="JWT", help="The caller's token.  [default: $WAYBILL_TOKEN]")
+    ] = None
+    tls: Annotated[
+        bool, Option("--tls", envvar="WAYBILL_CLIENT_TLS", help="Implied by the next three.")
+    ] = False
+    ca_file: Annotated[
+        Path | None,
+        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CA_FILE", help="The authority to trust."),
+    ] = None
+    cert_file: Annotated[
+        Path | None,
+        Option(metavar="PEM", envvar="WAYBILL_CLIENT_CERT_FILE", help="For mutual TLS."),
+    ] = None
+    key_file: Annotated[
+        Path | None, Option(metavar="PEM", envvar="WAYBILL_CLIENT_KEY_FILE", help="Its key.")
+    ] = None
 
     @property
     def is_local(self) -> bool:
@@ -109,3 +102,18 @@ class Target:
                 yield client
         except ValueError as error:
             raise StackError(str(error)) from None
+
+
+def with_target(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives a command the options of its first parameter, a `Target`, after its own."""
+    _, *own = signature(command).parameters.values()
+    shared = signature(Target).parameters
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        command(Target(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [*own, *shared.values()]
+    vars(run)["__signature__"] = Signature(parameters)
+    run.__annotations__ = {each.name: each.annotation for each in parameters}
+    return run

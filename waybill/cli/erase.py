@@ -5,28 +5,19 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from waybill.cli import connecting
+from waybill.cli.connecting import Target, with_target
 from waybill.cli.files import shown
-from waybill.devstack.data_dir import DEFAULT_DATA_DIR
 from waybill.devstack.errors import StackError
 
 
+@with_target
 def erase(
+    target: Target,
     actor_id: Annotated[str, typer.Argument(metavar="ID", help="The `sub` of their tokens.")],
     yes: Annotated[bool, Option("--yes", help="Do not ask first.")] = False,
     wait: Annotated[
         int, Option(metavar="SECONDS", min=0, max=86400, help="For both to be done.")
     ] = 120,
-    data_dir: connecting.LocalStack = DEFAULT_DATA_DIR,
-    actor: connecting.Actor = None,
-    tenant: connecting.Tenant = None,
-    approval: connecting.Approval = None,
-    community: connecting.Community = None,
-    token: connecting.Jwt = None,
-    tls: connecting.UseTls = False,
-    ca_file: connecting.CaFile = None,
-    cert_file: connecting.CertFile = None,
-    key_file: connecting.KeyFile = None,
 ) -> None:
     """Erase a person from both services, for good. Needs the role custodian.
 
@@ -37,11 +28,8 @@ def erase(
 
     if not actor_id:
         raise StackError("the person's id cannot be empty")
-    if bool(approval) != bool(community):
+    if bool(target.approval) != bool(target.community):
         raise StackError("an erasure needs both --approval and --community")
-    target = connecting.Target(
-        data_dir, actor, tenant, approval, community, token, tls, ca_file, cert_file, key_file
-    )
     with target.client(["custodian"]) as client:
         if not yes:
             question = f"Erase {shown(actor_id)}, with all their posts and media? There is no undo"

@@ -1,17 +1,19 @@
 """`waybill upload`"""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
 import typer
 from typer import Option
 
-from waybill.cli import connecting
-from waybill.devstack.data_dir import DEFAULT_DATA_DIR
+from waybill.cli.connecting import Target, with_target
 from waybill.devstack.errors import StackError
 
 
+@with_target
 def upload(
+    target: Target,
     context: typer.Context,
     files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", readable=False)] = None,
     title: Annotated[str, Option(metavar="TEXT", help="For every file.")] = "",
@@ -20,6 +22,9 @@ def upload(
         list[str] | None, Option(metavar="ID", help="Such as a ticket. Repeat for several.")
     ] = None,
     collection: Annotated[str, Option(metavar="NAME", help="Such as support.")] = "",
+    replaces: Annotated[
+        str, Option(metavar="MEDIA_ID", help="Make the file the next cut of that media.")
+    ] = "",
     sha256: Annotated[bool, Option("--sha256", help="Have the service verify the bytes.")] = False,
     parallel: Annotated[int, Option(min=1, max=64, help="Parts to send at once.")] = 4,
     wait: Annotated[
@@ -41,16 +46,6 @@ def upload(
     retry: Annotated[
         list[str] | None, Option(metavar="ID", help="A FAILED announcement of it to send again.")
     ] = None,
-    data_dir: connecting.LocalStack = DEFAULT_DATA_DIR,
-    actor: connecting.Actor = None,
-    tenant: connecting.Tenant = None,
-    approval: connecting.Approval = None,
-    community: connecting.Community = None,
-    token: connecting.Jwt = None,
-    tls: connecting.UseTls = False,
-    ca_file: connecting.CaFile = None,
-    cert_file: connecting.CertFile = None,
-    key_file: connecting.KeyFile = None,
 ) -> None:
     """Upload photos and videos, and print each one's media id and state.
 
@@ -62,6 +57,8 @@ def upload(
         context.fail("Missing argument 'FILE'.")
     if post is None and (text or alt_text or posting_rights or operation_id or retry):
         context.fail("The options of a post need --post COMMUNITY.")
+    if replaces and len(files) != 1:
+        context.fail("--replaces takes one FILE.")
 
     from waybill.cli.file_uploads import upload_files
     from waybill.cli.posting import PlannedPost
@@ -70,12 +67,10 @@ def upload(
     if post is not None:
         planned = PlannedPost(post, text, alt_text or [], posting_rights, operation_id, retry or [])
         planned.check(files)
-        if bool(approval) != bool(community):
+        if bool(target.approval) != bool(target.community):
             raise StackError("to post elsewhere, give both --approval and --community")
-    community = community if planned else None
-    target = connecting.Target(
-        data_dir, actor, tenant, approval, community, token, tls, ca_file, cert_file, key_file
-    )
+    else:
+        target = replace(target, community=None)
     fields = {
         "title": title,
         "tags": tag or [],
@@ -83,8 +78,11 @@ def upload(
         "collection": collection,
         "sha256": sha256,
     }
+    # Only when given: the upload's operation id is derived from these.
+    if replaces:
+        fields["replaces_media_id"] = replaces
     try:
-        with target.client(["member"]) as client:
+        with target.client(["member", "librarian"] if replaces else ["member"]) as client:
             media = upload_files(client, files, fields, parallel=parallel, wait=wait)
             succeeded = planned.submit(client, media, wait) if planned else len(media) == len(files)
     except KeyboardInterrupt:

@@ -94,7 +94,9 @@ def _read_region(request: pb.AddCommentRequest, fields: Fields) -> list[float] |
 
 
 def _reply(saved: Saved) -> dict[str, Any]:
-    return {"comment": _message(saved.comment), "replayed": saved.replayed}
+    tombstone = pb.Comment(comment_id=str(saved.comment_id), deleted=True)
+    comment = _message(saved.comment) if saved.comment else tombstone
+    return {"comment": comment, "replayed": saved.replayed}
 
 
 def _message(row: Row) -> pb.Comment:

@@ -35,7 +35,9 @@ class NewComment(NamedTuple):
 
 
 class Saved(NamedTuple):
-    comment: Row
+    comment_id: UUID
+    # None for a replay whose media has been deleted since.
+    comment: Row | None
     replayed: bool = False
 
 
@@ -47,7 +49,7 @@ class Comments:
         comment_id = uuid7()
         with self.records.db.transaction() as conn:
             if replay := idempotency.claim(conn, operation, "comment_id", comment_id):
-                return Saved(_find(conn, caller, UUID(replay.resource_id))[0], replayed=True)
+                return _replayed(conn, caller, UUID(replay.resource_id))
             row = _require_media(caller, fetch(conn, caller.tenant_id, media_id, lock=True))
             _require_within(row, new)
             insert = sa.insert(comments).values(
@@ -62,7 +64,7 @@ class Comments:
             comment = conn.execute(insert.returning(comments)).one()
             event = MediaEventType.COMMENT_ADDED
             self.records.record_comment(conn, row, event, caller.actor_id, comment_id)
-        return Saved(comment)
+        return Saved(comment_id, comment)
 
     def list(self, caller: Caller, media_id: UUID, page: PageRequest) -> Page[Row]:
         def shown(table: Any) -> sa.ColumnElement[bool]:
@@ -106,20 +108,23 @@ class Comments:
         changes: Callable[[Row], dict[str, Any]],
     ) -> Saved:
         with self.records.db.transaction() as conn:
-            replayed = idempotency.claim(conn, operation, "comment_id", comment_id) is not None
-            comment, row = _find(conn, caller, comment_id)
-            if not replayed and (values := changes(comment)):
+            if idempotency.claim(conn, operation, "comment_id", comment_id):
+                return _replayed(conn, caller, comment_id)
+            if not (found := _find(conn, caller, comment_id)):
+                raise not_found(ErrorReason.COMMENT_NOT_FOUND)
+            comment, row = found
+            if values := changes(comment):
                 update = sa.update(comments).where(_named(caller, comment_id)).values(values)
                 comment = conn.execute(update.returning(comments)).one()
                 self.records.record_comment(conn, row, event, caller.actor_id, comment_id)
-        return Saved(comment, replayed)
+        return Saved(comment_id, comment)
 
 
 def _named(caller: Caller, comment_id: UUID) -> sa.ColumnElement[bool]:
     return (comments.c.tenant_id == caller.tenant_id) & (comments.c.comment_id == comment_id)
 
 
-def _find(conn: sa.Connection, caller: Caller, comment_id: UUID) -> tuple[Row, MediaRow]:
+def _find(conn: sa.Connection, caller: Caller, comment_id: UUID) -> tuple[Row, MediaRow] | None:
     """A comment that the caller may see, read under the lock of its media."""
     named = _named(caller, comment_id)
     if media_id := conn.scalar(sa.select(comments.c.media_id).where(named)):
@@ -127,7 +132,12 @@ def _find(conn: sa.Connection, caller: Caller, comment_id: UUID) -> tuple[Row, M
         comment = conn.execute(sa.select(comments).where(named)).one_or_none()
         if comment and row.state is not MediaState.DELETED and _may_see(caller, row, comment):
             return comment, row
-    raise not_found(ErrorReason.COMMENT_NOT_FOUND)
+    return None
+
+
+def _replayed(conn: sa.Connection, caller: Caller, comment_id: UUID) -> Saved:
+    found = _find(conn, caller, comment_id)
+    return Saved(comment_id, found[0] if found else None, replayed=True)
 
 
 def _may_see(caller: Caller, row: MediaRow, comment: Row) -> bool:

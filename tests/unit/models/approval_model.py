@@ -1,9 +1,11 @@
 """One tenant of the MediaApproval service as its contract describes it, in memory."""
 
+from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tests.unit.models.specification import Model, require
+from tests.unit.models.specification import Model, Refused, require
 
 STAFF = "reviewer librarian tagger"
 
@@ -23,6 +25,11 @@ class Media:
     reviewer: str = ""
     claim_lapsed: bool = False
     note: str = ""
+    signers: list = field(default_factory=list)
+    reopened_from: str = ""
+    series: str = ""
+    cut: int = 1
+    overdue: bool = False
     purged: bool = False
     trail: list = field(default_factory=list)
 
@@ -50,6 +57,8 @@ class Media:
         shown |= {"uploader_id": self.uploader, "reviewer_id": reviewer}
         if self.state == "DELETED" or who.has("operator"):
             return shown | {"title": "", "tags": [], "review_note": "", "poster.url": ""}
+        shown |= {"series_id": self.series, "cut": self.cut, "reopened_from": self.reopened_from}
+        shown |= {"sign_offs.reviewer_id": self.signers if involved else []}
         shown |= {"title": self.title, "tags": self.tags, "review_note": note}
         return shown | {"collection": self.collection, "failure_reason": self.failure}
 
@@ -70,7 +79,9 @@ class ApprovalModel(Model):
 
     def __init__(self):
         super().__init__()
-        self.media = {}
+        self.media, self.holds = {}, []
+        # By collection: the approvals that it needs, and whether it forbids self-review.
+        self.rules = defaultdict(lambda: (1, False))
 
     def call(self, who, rpc, fields, created_id):
         media, replayed = super().call(who, rpc, fields, created_id)
@@ -84,7 +95,7 @@ class ApprovalModel(Model):
 
     def CreateUpload(self, who, collection, title, tags, size_bytes):
         media = self.media[self.created_id] = Media(
-            self.created_id, who.name, collection, title, tags
+            self.created_id, who.name, collection, title, tags, series=self.created_id
         )
         return media.record("UPLOAD_CREATED", who.name, "UPLOADING")
 
@@ -106,27 +117,41 @@ class ApprovalModel(Model):
         if (media.state, media.reviewer) == ("IN_REVIEW", who.name):
             media.claim_lapsed = False
             return media
-        _check(media, expected_version, "IN_REVIEW", "READY")
+        check(media, expected_version, "IN_REVIEW", "READY")
+        self._check_reviewer(media, who)
         require(_is_unclaimed(media), "REVIEW_CLAIMED", reviewer_id=media.reviewer)
         return _claim(media, who)
 
     def ClaimNextReview(self, who, collection):
         for media in self.media.values():
             if _is_unclaimed(media) and collection in ("", media.collection):
-                return _claim(media, who)
+                with suppress(Refused):
+                    self._check_reviewer(media, who)
+                    return _claim(media, who)
         return None
 
     def ReviewMedia(self, who, media_id, expected_version, decision, note):
         media = self.GetMedia(who, media_id)
-        _check(media, expected_version, "IN_REVIEW")
+        check(media, expected_version, "IN_REVIEW")
         require(media.reviewer == who.name, "REVIEW_CLAIMED", reviewer_id=media.reviewer)
-        media.note = note
+        self._check_reviewer(media, who)
         verdict = "APPROVED" if decision.endswith("APPROVE") else "REJECTED"
+        if verdict == "APPROVED":
+            media.signers = [*(name for name in media.signers if name != who.name), who.name]
+            if len(media.signers) < self.rules[media.collection][0]:
+                media.reviewer = ""
+                return media.record("SIGNED_OFF", who.name, "READY")
+        media.note, media.reopened_from = note, ""
         return media.record(verdict, who.name, verdict)
+
+    def _check_reviewer(self, media, who):
+        needed, not_own = self.rules[media.collection]
+        require(not (not_own and who.name == media.uploader), "SELF_REVIEW_FORBIDDEN")
+        require(who.name not in media.signers or len(media.signers) >= needed, "ALREADY_SIGNED_OFF")
 
     def UpdateMedia(self, who, media_id, expected_version, update_mask, **values):
         media = self.GetMedia(who, media_id)
-        _check(media, expected_version)
+        check(media, expected_version)
         vars(media).update({name: values[name] for name in update_mask["paths"]})
         return media.record("UPDATED", who.name)
 
@@ -140,7 +165,7 @@ class ApprovalModel(Model):
     def DeleteMedia(self, who, media_id, expected_version):
         media = self.GetMedia(who, media_id)
         require(who.has("librarian") or who.name == media.uploader, "PERMISSION_DENIED")
-        _check(media, expected_version)
+        check(media, expected_version)
         return media.record("DELETED", who.name, "DELETED")
 
     def RetryInspection(self, who, media_id):
@@ -160,8 +185,8 @@ class ApprovalModel(Model):
         ]
 
     def found_by(self, word):
-        approved = self.having("APPROVED")
-        return {media.id for media in approved if word in [*media.title.split(), *media.tags]}
+        current = {media.series: media for media in self.having("APPROVED")}.values()
+        return {media.id for media in current if word in [*media.title.split(), *media.tags]}
 
     def inspect(self, media):
         if media.state == "UPLOADED" and media.is_photo:
@@ -181,6 +206,7 @@ class ApprovalModel(Model):
                 media.record("RELEASED", "", "READY")
             if media.reviewer == name:
                 media.reviewer, media.note = pseudonym, ""
+            media.signers = [pseudonym if each == name else each for each in media.signers]
             media.trail = [(e, pseudonym if by == name else by, *r) for e, by, *r in media.trail]
 
     def pass_every_deadline_of(self, media):
@@ -188,12 +214,21 @@ class ApprovalModel(Model):
             media.fail("UPLOAD_EXPIRED")
         elif media.state == "IN_REVIEW":
             media.claim_lapsed = True
-        elif media.state == "DELETED" and not media.purged:
-            media.purged = True
-            media.record("PURGED", "", bump=False)
+        elif media.state == "DELETED":
+            media.overdue = True
+        self.purge()
+
+    def purge(self):
+        for media in self.media.values():
+            if media.overdue and not media.purged and not self.is_held(media):
+                media.purged = True
+                media.record("PURGED", "", bump=False)
+
+    def is_held(self, media):
+        return any(h.active and h.subject in (media.id, media.uploader) for h in self.holds)
 
 
-def _check(media, expected_version, *states):
+def check(media, expected_version, *states):
     current = {"current_version": media.version, "state": media.state}
     require(expected_version == media.version, "VERSION_CONFLICT", **current)
     _check_state(media, *states)

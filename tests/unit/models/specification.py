@@ -39,6 +39,9 @@ class Model:
     def forget_operations_of(self, who):
         self._erased |= {operation for operation in self._operations if operation[0] == who}
 
+    def resource_of(self, who, operation_id):
+        return self._operations[who, operation_id][1]
+
     def call(self, who, rpc, fields, created_id):
         """The resource and whether the call is a replay. Only ids are the service's to choose."""
         require(who.has(self.ROLES[rpc]), "PERMISSION_DENIED")

@@ -1,230 +1,151 @@
-"""Random histories of uploads, reviews and deletions give what the model says they give."""
+"""Random histories of a team's uploads, reviews, comments and holds give what the model says."""
 
-from collections import Counter, defaultdict
-from types import SimpleNamespace
-from uuid import UUID
+from collections import Counter
 
 import urllib3
 from hypothesis import strategies as st
-from hypothesis.stateful import initialize, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import precondition, rule, run_state_machine_as_test
 
-from shared.jobs.queue import Job
-from tests.support.approval import PHOTO, pages
-from tests.support.deployment import put_parts
-from tests.support.traces import exhaust
-from tests.unit.models.approval_model import ApprovalModel
-from tests.unit.models.comparison import (
-    Comparison,
-    assert_shows,
-    drifts,
-    now_and_then,
-    pick,
-    picks,
+from tests.support.approval import PHOTO, ids, pages
+from tests.unit.models.approval_machine import (
+    BY_NAME,
+    EVERYONE,
+    ApprovalMachine,
+    reviewers,
+    strangers,
+    titles,
 )
-from tests.unit.models.specification import people
+from tests.unit.models.comparison import assert_shows, drifts, pick, picks
+from tests.unit.models.review_model import INSPECTED, ReviewModel
 
-EVERYONE = people(
-    member1="member",
-    member2="member viewer",
-    reviewer1="reviewer",
-    reviewer2="reviewer member",
-    librarian="librarian",
-    tagger="tagger",
-    viewer="viewer",
-    operator="operator",
-)
-# The first of them tries what only an erased person could have done.
-BY_NAME = defaultdict(lambda: EVERYONE[0], {who.name: who for who in EVERYONE})
-WORDS = ["cairn", "fjord", "lichen"]
-NO_PHOTO = b"x" * len(PHOTO)
-
-strangers = now_and_then(EVERYONE)
-reviewers = st.sampled_from([BY_NAME["reviewer1"], BY_NAME["reviewer2"]])
-words = st.lists(st.sampled_from(WORDS), max_size=2, unique=True)
-titles = words.map(" ".join)
-uploads = st.fixed_dictionaries(
-    {
-        "who": st.sampled_from([who for who in EVERYONE if who.has("member")]),
-        "collection": st.sampled_from(["", "support"]),
-        "title": titles,
-        "tags": words,
-    }
-)
+LIBRARIAN, CUSTODIAN = BY_NAME["librarian"], BY_NAME["custodian"]
 
 
-class ApprovalMachine(Comparison):
-    RESOURCE = "media"
-    EVENT = ("type", "actor_id", "old_state", "new_state", "version")
-
-    def __init__(self, desk, seen):
-        super().__init__(ApprovalModel(), desk.tenant, EVERYONE, seen)
-        self.desk = desk
-        self.parts = {}
-
-    def choose(self, index, *states):
-        return pick(index, self.model.having(*states), self.model.media.values())
-
-    def change_media(self, who, rpc, media, drift, **fields):
-        version = max(media.version + drift, 1)
-        self.change(who, rpc, media_id=media.id, expected_version=version, **fields)
-
+class ReviewMachine(ApprovalMachine):
     def compare(self, who, rpc, fields):
         reply = super().compare(who, rpc, fields)
-        if reply and rpc == "CreateUpload":
-            media = self.model.media[reply.media.media_id]
-            assert len(reply.parts) == (media.state == "UPLOADING" and media.is_photo is None)
-            self.parts.setdefault(media.id, reply.parts)
+        if reply and rpc == "AddComment" and not reply.replayed:
+            self.model.comments[-1].id = reply.comment.comment_id
+        elif reply and rpc == "PlaceHold" and not reply.replayed:
+            self.model.holds[-1].id = reply.hold.hold_id
+        elif reply and rpc == "ReleaseHold":
+            self.desk.sweep()
+            self.model.purge()
+        elif reply and rpc == "BatchReviewMedia":
+            batch = self.model.resource_of(who, fields["operation_id"])
+            for shown, expected in zip(reply.results, batch.results, strict=True):
+                if isinstance(expected, str):
+                    assert shown.error.reason == expected
+                else:
+                    assert_shows(shown.media, expected.as_shown_to(who))
         return reply
 
-    def send(self, media, is_photo):
-        if media.state == "UPLOADING":
-            put_parts(self.parts[media.id], PHOTO if is_photo else NO_PHOTO)
-            media.is_photo = is_photo
-        elif media.state not in ("DELETED", "FAILED"):
-            late = urllib3.request("PUT", self.parts[media.id][0].link.url, body=NO_PHOTO)
-            assert late.status == 404
-
-    def inspect(self, media):
-        if any(event[0] == "UPLOAD_COMPLETED" for event in media.trail):
-            self.desk.jobs.inspect(Job(self.desk.tenant.id, UUID(media.id)))
-            self.model.inspect(media)
-
-    @initialize(first=uploads, second=uploads)
-    def start_with_a_library_and_a_queue(self, first, second):
-        self.upload(first, steps=3, is_photo=True)
-        self.decide(0, BY_NAME["reviewer1"], True, 0, "APPROVE", note="")
-        self.download(0, stranger=None)
-        self.upload(second, steps=3, is_photo=True)
-        self.upload(second, steps=3, is_photo=False)
-
-    @rule(upload=uploads, steps=st.integers(0, 3), is_photo=st.sampled_from([True, True, False]))
-    def upload(self, upload, steps, is_photo):
-        reply = self.change(rpc="CreateUpload", size_bytes=len(PHOTO), **upload)
-        media = self.model.media[reply.media.media_id]
-        if steps > 0:
-            self.send(media, is_photo)
-        if steps > 1:
-            self.change(upload["who"], "CompleteUpload", media_id=media.id)
-        if steps > 2:
-            self.inspect(media)
-
-    @rule(index=picks, stranger=strangers, is_photo=st.sampled_from([None, True, False]))
-    def finish_an_upload(self, index, stranger, is_photo):
-        media = self.choose(index, "UPLOADING", "FAILED")
-        if is_photo is not None:
-            self.send(media, is_photo)
-        self.change(stranger or BY_NAME[media.uploader], "CompleteUpload", media_id=media.id)
-
-    @rule(index=picks)
-    def run_an_inspection_perhaps_again(self, index):
-        self.inspect(self.choose(index, "UPLOADED"))
-
-    @rule(index=picks, stranger=strangers)
-    def retry_an_inspection(self, index, stranger):
-        media = self.choose(index, "FAILED")
-        self.change(stranger or BY_NAME["operator"], "RetryInspection", media_id=media.id)
+    @rule(approvals=st.sampled_from([2, 2, 1]), not_own=st.booleans(), drift=drifts)
+    def set_the_rules(self, approvals, not_own, drift):
+        rules = {"required_approvals": approvals, "forbid_self_review": not_own}
+        collection = {"collection_id": "support"} | rules
+        version = max(self.model.rules_version + drift, 0)
+        self.change(LIBRARIAN, "PutCollection", collection=collection, expected_version=version)
 
     @rule(index=picks, who=reviewers, stranger=strangers, drift=drifts)
-    def start_a_review(self, index, who, stranger, drift):
+    def claim_and_release(self, index, who, stranger, drift):
         media = self.choose(index, "READY", "IN_REVIEW")
-        self.change_media(stranger or who, "StartReview", media, drift)
+        self.change_media(who, "StartReview", media, 0)
+        self.change_media(stranger or who, "ReleaseReview", media, drift)
 
-    @rule(who=reviewers, stranger=strangers, collection=st.sampled_from(["", "", "support"]))
-    def claim_the_next(self, who, stranger, collection):
-        self.change(stranger or who, "ClaimNextReview", collection=collection)
+    @rule(index=picks, stranger=strangers, drift=drifts)
+    def reopen(self, index, stranger, drift):
+        media = self.choose(index, "APPROVED", "REJECTED")
+        self.change_media(stranger or LIBRARIAN, "ReopenReview", media, drift)
+
+    @rule(
+        chosen=st.lists(st.tuples(picks, drifts), min_size=1, max_size=3),
+        who=reviewers,
+        decision=st.sampled_from(["APPROVE", "APPROVE", "REJECT"]),
+    )
+    def decide_several(self, chosen, who, decision):
+        drifting = [(self.choose(index, "READY", "IN_REVIEW"), drift) for index, drift in chosen]
+        versions = {media.id: max(media.version + drift, 1) for media, drift in drifting}
+        items = [{"media_id": key, "expected_version": v} for key, v in versions.items()]
+        self.change(who, "BatchReviewMedia", items=items, decision=f"REVIEW_DECISION_{decision}")
+
+    @rule(index=picks, stranger=strangers, title=titles)
+    def upload_a_cut(self, index, stranger, title):
+        old = self.choose(index, "APPROVED")
+        who = stranger or BY_NAME[old.uploader]
+        fields = {"collection": "", "title": title, "tags": [], "size_bytes": len(PHOTO)}
+        if reply := self.change(who, "CreateUpload", replaces_media_id=old.id, **fields):
+            media = self.model.media[reply.media.media_id]
+            self.send(media, is_photo=True)
+            self.change(who, "CompleteUpload", media_id=media.id)
+            self.inspect(media)
 
     @rule(
         index=picks,
         who=reviewers,
-        claim_first=st.booleans(),
-        drift=drifts,
-        decision=st.sampled_from(["APPROVE", "APPROVE", "REJECT"]),
-        note=titles,
+        for_uploader=st.booleans(),
+        answer=st.none() | picks,
+        then_resolve=st.booleans(),
     )
-    def decide(self, index, who, claim_first, drift, decision, note):
-        media = self.choose(index, "IN_REVIEW", *["READY"] * claim_first)
-        if claim_first:
-            self.change_media(who, "StartReview", media, 0)
-        decision = f"REVIEW_DECISION_{decision}"
-        self.change_media(who, "ReviewMedia", media, drift, decision=decision, note=note)
+    def comment(self, index, who, for_uploader, answer, then_resolve):
+        media, parent_id = self.choose(index, *INSPECTED), ""
+        if answer is not None and self.model.comments:
+            parent = pick(answer, [], self.model.comments)
+            media, parent_id = parent.media, parent.id
+            who = who if answer % 2 else BY_NAME[media.uploader]
+        thread = {"parent_id": parent_id, "visible_to_uploader": for_uploader}
+        added = self.change(who, "AddComment", media_id=media.id, text=f"Take {index}", **thread)
+        if added and then_resolve:
+            self.resolve(self.model.comments[-1], None, undo=False, then_delete=not for_uploader)
 
-    @rule(
-        index=picks,
-        stranger=strangers,
-        drift=drifts,
-        paths=st.sampled_from([["title"], ["tags"], ["title", "tags"]]),
-        title=titles,
-        tags=words,
-    )
-    def update(self, index, stranger, drift, paths, title, tags):
-        values = {name: {"title": title, "tags": tags}[name] for name in paths}
-        who, media = stranger or BY_NAME["tagger"], self.choose(index, "APPROVED", "IN_REVIEW")
-        self.change_media(who, "UpdateMedia", media, drift, update_mask={"paths": paths}, **values)
+    @precondition(lambda self: self.model.comments)
+    @rule(index=picks, stranger=strangers, undo=st.booleans(), then_delete=st.booleans())
+    def resolve_a_comment(self, index, stranger, undo, then_delete):
+        self.resolve(pick(index, [], self.model.comments), stranger, undo, then_delete)
 
-    @rule(index=picks, stranger=strangers)
-    def download(self, index, stranger):
-        fields = {"media_id": self.choose(index, "APPROVED").id, "rendition": "RENDITION_ORIGINAL"}
-        if reply := self.compare(stranger or BY_NAME["librarian"], "DownloadMedia", fields):
-            assert urllib3.request("GET", reply.link.url).data == PHOTO
+    def resolve(self, comment, stranger, undo, then_delete):
+        who = stranger or BY_NAME[comment.author]
+        self.change(who, "ResolveComment", comment_id=comment.id, undo=undo)
+        if then_delete:
+            self.change(who, "DeleteComment", comment_id=comment.id)
 
-    @precondition(lambda self: len(self.model.media) - len(self.model.having("DELETED")) > 1)
-    @rule(index=picks, stranger=strangers, drift=drifts)
-    def delete(self, index, stranger, drift):
-        media = self.choose(index)
-        self.change_media(stranger or BY_NAME[media.uploader], "DeleteMedia", media, drift)
+    @rule(index=picks, on_uploader=st.booleans(), stranger=strangers)
+    def place_a_hold(self, index, on_uploader, stranger):
+        media = self.choose(index, "DELETED")
+        subject = {"uploader_id": media.uploader} if on_uploader else {"media_id": media.id}
+        self.change(stranger or CUSTODIAN, "PlaceHold", reason="Case 7", **subject)
 
+    @precondition(lambda self: self.model.holds)
     @rule(index=picks)
-    def let_a_deadline_pass(self, index):
-        media = self.choose(index, "UPLOADING", "IN_REVIEW", "DELETED")
-        self.desk.sql(
-            """UPDATE media SET (upload_expire_time, claim_expire_time, purge_time) =
-               (upload_expire_time - ago, claim_expire_time - ago, purge_time - ago)
-               FROM (SELECT interval '1 year' AS ago) AS shift WHERE media_id = %s""",
-            media.id,
-        )
-        self.desk.sweep()
-        self.model.pass_every_deadline_of(media)
-        if media.purged:
-            assert self.desk.remains(SimpleNamespace(media_id=media.id)) == []
-
-    @precondition(Comparison.may_erase)
-    @rule(who=st.sampled_from(EVERYONE[:5]))
-    def erase(self, who):
-        erasure_id, pseudonym = self.begin_erasure(who, self.desk.sql)
-        exhaust(self.desk.parts.eraser.run_once)
-        self.desk.sweep()
-        exhaust(self.desk.parts.eraser.run_once)
-        self.model.erase(who.name, pseudonym)
-        self.assert_erased(who, erasure_id)
+    def release_a_hold(self, index):
+        hold = pick(index, [each for each in self.model.holds if each.active], self.model.holds)
+        self.change(CUSTODIAN, "ReleaseHold", hold_id=hold.id)
 
     @rule(index=picks, who=st.sampled_from(EVERYONE))
-    def read(self, index, who):
-        media = self.choose(index)
-        self.compare(who, "GetMedia", {"media_id": media.id})
-        if who.has("member reviewer librarian tagger"):
-            listed = pages(self.actors[who].ListMedia, page_size=3)
-            expected = [media.id for media in self.model.listed_for(who)]
-            assert [shown.media_id for page in listed for shown in page.media] == expected
-
-    @invariant()
-    def rows_search_and_feed_agree_with_the_model(self):
-        who = BY_NAME["librarian"]
-        listed = self.actors[who].ListMedia(page_size=200).media
-        for shown, media in zip(listed, self.model.listed_for(who), strict=True):
-            assert_shows(shown, media.as_shown_to(who))
-        word = WORDS[len(self.history) % len(WORDS)]
-        found = self.actors[BY_NAME["viewer"]].SearchMedia(query=word).media
-        assert {shown.media_id for shown in found} == self.model.found_by(word)
-        trails = {media.id: media.trail for media in self.model.media.values()}
-        self.assert_feed_tells(self.operator.ListMediaEvents, trails)
+    def read_around_a_media(self, index, who):
+        media, actor = self.choose(index), self.actors[who]
+        if self.model.has_comments_for(media, who):
+            listed = pages(actor.ListComments, media_id=media.id, page_size=2)
+            assert [(c.comment_id, c.text, c.resolved) for p in listed for c in p.comments] == [
+                (c.id, c.text, c.resolved) for c in self.model.comments_listed(media, who)
+            ]
+        cuts, current = self.model.series_shown(media, who)
+        if cuts:
+            series = actor.GetSeries(series_id=media.series)
+            assert (ids(series.cuts), series.current.media_id) == (cuts, current)
+        is_whole = media.is_photo and any(event[0] == "INSPECTED" for event in media.trail)
+        if is_whole and self.model.is_held(media) and not media.purged:
+            link = self.actors[CUSTODIAN].DownloadHeldMedia(media_id=media.id).link
+            assert urllib3.request("GET", link.url).data == PHOTO
+            media.record("DOWNLOADED", CUSTODIAN.name, bump=False)
 
 
 def test_the_approval_service_behaves_like_its_model(approval_api, effort):
     seen = Counter()
     run_state_machine_as_test(
-        lambda: ApprovalMachine(approval_api.desk.neighbour(), seen),
-        settings=effort(20, stateful_step_count=30),
+        lambda: ReviewMachine(ReviewModel(), approval_api.desk.neighbour(), seen),
+        settings=effort(25, stateful_step_count=40),
     )
     print(f"\ncompared: {dict(seen)}")
-    assert {*ApprovalModel.ROLES, "replayed", "VERSION_CONFLICT", "INVALID_TRANSITION"} <= set(seen)
-    assert seen["ACTOR_ERASED"]
+    refusals = {"VERSION_CONFLICT", "INVALID_TRANSITION", "ACTOR_ERASED"}
+    assert {*ReviewModel.ROLES, *refusals, "replayed", "event SIGNED_OFF"} <= set(seen)

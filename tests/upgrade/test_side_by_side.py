@@ -8,9 +8,10 @@ import pytest
 
 from tests.support import calls
 from tests.support.calls import OverChannel, Tenant, refused
-from tests.support.deployment import put_parts
+from tests.support.deployment import WAIT, put_parts
 from tests.support.installation import EVERYTHING
 from tests.support.posting import states
+from tests.support.traces import is_done
 from tests.support.waiting import eventually
 from tests.upgrade import release, replies
 from tests.upgrade.chat import Chat
@@ -112,6 +113,17 @@ def test_old_and_new_processes_share_the_work_and_do_each_piece_once(servers, tm
         assert new_site.stop("community work") + old_site.stop("approval work") == [0, 0]
         reads = replies.reads(new)
         replies.assert_agree(reads, replies.answers(old, reads), replies.answers(new, reads))
+
+        # The release's API knows nothing of erasures, and still lets no replay through.
+        new_site.start("approval work")
+        erasure = new.ask("custodian", "EraseActor", calls.APPROVAL, actor_id="member").erasure
+        ask = {"erasure_id": erasure.erasure_id, "wait": WAIT}
+        eventually(
+            lambda: is_done(new.ask("custodian", "GetErasure", calls.APPROVAL, **ask).erasure)
+        )
+        with pytest.raises(calls.Refusal):
+            old.send(next(call for call in old.journal if call.rpc == "CreateUpload"))
+        assert not old.ask("librarian", "ListMedia").media
 
 
 def mixed(approval, community):

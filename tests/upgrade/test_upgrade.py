@@ -11,8 +11,10 @@ from types import SimpleNamespace
 import av
 import pytest
 
+from tests.support.calls import APPROVAL, COMMUNITY, Refusal
 from tests.support.deployment import WAIT, put_parts
 from tests.support.installation import EVERYTHING
+from tests.support.traces import in_dump, is_done
 from tests.support.waiting import eventually
 from tests.upgrade import filling, operations, release, replies
 from tests.upgrade.chat import Chat
@@ -229,3 +231,23 @@ def test_a_feed_goes_on_from_the_releases_cursor_with_no_gap_and_no_repeat(upgra
         return [(getattr(e, "post_id", None) or e.media_id, e.sequence) for e in events]
 
     assert keys(earlier + later) == keys(whole)[: len(earlier + later)]
+
+
+def test_whoever_the_release_knew_can_be_erased_and_their_replays_create_nothing(upgrade):
+    """Last, since it leaves little."""
+    people, url = upgrade.people, upgrade.site.servers.database_url
+    words = ("First rose", "A red rose", "Seen twice")
+    assert all(in_dump(url, each) for each in words)
+    for name in ("member", "neighbour", "reviewer", "librarian", "tagger", "moderator", "operator"):
+        for service in (APPROVAL, COMMUNITY):
+            people.ask("custodian", "EraseActor", service, actor_id=name)
+
+    def are_done(service):
+        return all(map(is_done, people.ask("custodian", "ListErasures", service).erasures))
+
+    eventually(lambda: are_done(APPROVAL) and are_done(COMMUNITY), 120)
+    for call in upgrade.journal:
+        with pytest.raises(Refusal) as refusal:
+            people.send(call)
+        assert refusal.value.reason not in (None, "INTERNAL"), call
+    assert in_dump(url, *words, *(f"\t{name}\t" for name in ("member", "reviewer"))) == []

@@ -18,6 +18,7 @@ from approval_svc.api.library import LibraryRpcs
 from approval_svc.api.queues import QueueRpcs
 from approval_svc.api.replies import Replies
 from approval_svc.api.review import ReviewRpcs
+from approval_svc.api.understanding import UnderstandingRpcs
 from approval_svc.api.uploads import UploadRpcs
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
@@ -40,6 +41,7 @@ from approval_svc.workflow.collections import Collections
 from approval_svc.workflow.comments import Comments
 from approval_svc.workflow.decisions import Decisions
 from approval_svc.workflow.retries import Retries
+from approval_svc.workflow.transcripts import Transcripts
 from approval_svc.workflow.uploads import Uploads
 from shared import migrations
 from shared.db import gauges
@@ -97,6 +99,7 @@ class Parts:
             ReviewRpcs(settings, records, claims, Decisions(records, claims), counters, replies),
             CollectionRpcs(settings, Collections(self.db)),
             CommentRpcs(settings, Comments(records)),
+            UnderstandingRpcs(settings, records, Transcripts(records), replies),
             HoldRpcs(settings, Holds(records, self.store), self.links),
             CustodyRpcs(settings, self.retention, self.reconciler, counters, replies),
             ErasureRpcs(ErasureAdmin(self.db, self.wakeups, settings, self.traces)),

@@ -9,7 +9,7 @@ from approval_svc.db.media_rows import MediaRecords, require_visible
 from approval_svc.domain.states import MediaState, PlaybackState, Rendition
 from approval_svc.library import lists
 from approval_svc.library.renditions import Renditions
-from approval_svc.library.search import search
+from approval_svc.library.search import Wanted, search
 from approval_svc.settings import Settings
 from approval_svc.workflow.cuts import read_series
 from shared.enums import wire
@@ -50,10 +50,12 @@ class LibraryRpcs:
             media_id, wait = fields.uuid("media_id"), fields.wait()
         row, state = self.renditions.retrieve(caller, media_id, wait)
         ready = state is PlaybackState.READY
+        captions = self.renditions.captions(caller, row)
         return pb.RetrieveMediaResponse(
             media=self.replies.media(row, caller),
             playback=self.links.playback(caller, row).to_proto() if ready else None,
             playback_state=wire(state),
+            captions=captions.to_proto() if captions else None,
         )
 
     @allow(*_EDITORS, Role.MEMBER, Role.VIEWER)
@@ -92,8 +94,17 @@ class LibraryRpcs:
             text = fields.text("query", self.settings.max_query_length)
             tags, collection = read_labels(fields, "tags", self.settings), fields.text("collection")
             page = fields.page(caller)
-        found = search(self.records.db, caller.tenant_id, text, tags, collection, page)
-        return pb.SearchMediaResponse(**self.replies.page(found, caller))
+        wanted = Wanted(text, tags, collection, request.match_any)
+        found, matches = search(self.records.db, caller.tenant_id, wanted, page)
+        return pb.SearchMediaResponse(
+            **self.replies.page(found, caller),
+            matches=[
+                pb.SearchMatch(
+                    media_id=str(media_id), source=source.wire, snippet=at.text, offset=at.offset
+                )
+                for media_id, source, at in matches
+            ],
+        )
 
     @allow(Role.VIEWER, Role.LIBRARIAN)
     def DownloadMedia(

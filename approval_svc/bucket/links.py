@@ -37,6 +37,9 @@ class Links:
         key = preview_key(row, row.preview_recipe)
         return self._reader(caller).sign("GET", key, self.playback_lifetime(row))
 
+    def captions(self, row: MediaRow, key: str) -> Link:
+        return self._public.sign("GET", key, self.playback_lifetime(row))
+
     def playback_lifetime(self, row: MediaRow) -> timedelta:
         """Every seek is a new request, so the link outlasts the clip."""
         wanted: timedelta = self._lifetime + (row.duration or timedelta())

@@ -38,6 +38,16 @@ def poster_key(row: MediaRow) -> str:
     return f"{folder('posters', row.tenant_id)}{row.media_id}.jpg"
 
 
+def captions_key(row: MediaRow, webvtt: bytes) -> str:
+    """Named by its content, so no late write can bring back corrected words. Beside the poster,
+    where every release's reconciliation looks for what a purge left."""
+    return f"{_captions_prefix(row)}{hashlib.sha256(webvtt).hexdigest()[:16]}.vtt"
+
+
+def _captions_prefix(row: MediaRow) -> str:
+    return f"{folder('posters', row.tenant_id)}{row.media_id}.captions-"
+
+
 def preview_key(row: MediaRow, recipe: int) -> str:
     return f"{folder('previews', row.tenant_id)}{row.media_id}.v{recipe}"
 
@@ -94,8 +104,14 @@ class MediaStore(Bucket):
 
     def erase_renditions(self, row: MediaRow) -> None:
         self.remove(poster_key(row))
+        self.remove_captions(row)
         for recipe in range(1, max(RECIPE_VERSION, row.preview_recipe or 0) + 1):
             self.erase(preview_key(row, recipe))
+
+    def remove_captions(self, row: MediaRow, keep: str = "") -> None:
+        for key in list(self.keys(_captions_prefix(row), "")):
+            if key != keep:
+                self.remove(key)
 
     def remove_outdated_previews(self, row: MediaRow) -> None:
         for recipe in range(1, RECIPE_VERSION):

@@ -32,7 +32,7 @@ from shared.rpc.identity import Caller, Role
 # COLUMNS of one media. Its `now` is the database's time, by which every expiry is judged.
 MediaRow: TypeAlias = Row
 COLUMNS = (
-    *(c for c in media.c if c is not media.c.search_terms),
+    *(c for c in media.c if c.name not in ("search_terms", "content_terms")),
     sa.func.now().label("now"),
     sa.literal_column(f"({MAY_BE_TRIMMED})", sa.Boolean).label("awaits_reinspection"),
 )

@@ -8,6 +8,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, JSONB, TSVECTOR
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import (
     FailureReason,
+    MatchSource,
     MediaEventType,
     MediaKind,
     MediaState,
@@ -28,7 +29,7 @@ events.pruned_feeds.to_metadata(metadata)
 erasure_records.add_tables(metadata)
 
 
-def _index(name: str, *columns: str, where: str, **options: Any) -> sa.Index:
+def _index(name: str, *columns: str | sa.TextClause, where: str, **options: Any) -> sa.Index:
     return sa.Index(f"media_{name}", *columns, postgresql_where=sa.text(where), **options)
 
 
@@ -44,6 +45,11 @@ MAY_BE_TRIMMED = (
     "trimmed IS NULL AND state IN ('READY', 'IN_REVIEW', 'APPROVED', 'REJECTED')"
     " AND (kind = 'VIDEO' OR content_type = 'image/avif')"
 )
+AWAITS_UNDERSTANDING = (
+    "NOT understanding_queued AND collection <> ''"
+    " AND state IN ('READY', 'IN_REVIEW', 'APPROVED', 'REJECTED')"
+)
+HAS_CONTENT = "state = 'APPROVED' AND content_terms IS NOT NULL"
 
 media = sa.Table(
     "media",
@@ -104,6 +110,9 @@ media = sa.Table(
     sa.Column("reopener_id", sa.Text),
     required("reopen_reason", default=""),
     sa.Column("search_terms", TSVECTOR),
+    # What is said and shown in it: the terms of its passages, in any state.
+    required("understanding_queued", sa.Boolean, "false"),
+    sa.Column("content_terms", TSVECTOR),
     # The deletion.
     sa.Column("deleter_id", sa.Text),
     sa.Column("delete_time", Timestamp),
@@ -200,6 +209,16 @@ media = sa.Table(
     _index("to_discard", "update_time", where="state <> 'UPLOADING' AND upload_id IS NOT NULL"),
     _index("to_purge", "purge_time", where=_UNPURGED),
     _index("to_purge_by_tenant", "tenant_id", "purge_time", where=_UNPURGED),
+    _index("to_understand", "tenant_id", "collection", "media_id", where=AWAITS_UNDERSTANDING),
+    _index("with_content", "tenant_id", "media_id", where=HAS_CONTENT),
+    _index(
+        "by_content_term",
+        "tenant_id",
+        sa.text("(search_terms || content_terms)"),
+        where=HAS_CONTENT,
+        postgresql_using="gin",
+        postgresql_with={"fastupdate": "off"},
+    ),
     _index("to_reindex", "media_id", where=HAS_OLD_TERMS),
     _index("to_reinspect", "reinspect_time", where=MAY_BE_TRIMMED),
 )
@@ -286,6 +305,69 @@ erasure_media = sa.Table(
     required("erasure_id", sa.Uuid),
     required("media_id", sa.Uuid),
     sa.PrimaryKeyConstraint("erasure_id", "media_id"),
+)
+
+# These five are written under the media's lock, and never once it is deleted.
+transcripts = sa.Table(
+    "transcripts",
+    metadata,
+    required("tenant_id"),
+    required("media_id", sa.Uuid),
+    required("language"),
+    required("corrected", sa.Boolean),
+    required("version", sa.BigInteger),
+    time_now("update_time"),
+    sa.PrimaryKeyConstraint("tenant_id", "media_id"),
+)
+
+# A transcript's cues, and the text in pictures.
+passages = sa.Table(
+    "passages",
+    metadata,
+    required("tenant_id"),
+    required("media_id", sa.Uuid),
+    required("source", enum_column(MatchSource)),
+    required("number", sa.Integer),
+    sa.Column("offset", sa.Interval),
+    sa.Column("end_offset", sa.Interval),
+    required("text"),
+    required("terms", TSVECTOR),
+    sa.PrimaryKeyConstraint("tenant_id", "media_id", "source", "number"),
+)
+
+sketches = sa.Table(
+    "sketches",
+    metadata,
+    required("tenant_id"),
+    required("media_id", sa.Uuid),
+    # The original's SHA-256.
+    required("digest"),
+    # As approval_svc/understanding/sketches.py writes it.
+    required("sketch", sa.LargeBinary),
+    sa.PrimaryKeyConstraint("tenant_id", "media_id"),
+    sa.Index("sketches_by_digest", "tenant_id", "digest", "media_id"),
+)
+
+# Media that share a key are worth comparing.
+sketch_keys = sa.Table(
+    "sketch_keys",
+    metadata,
+    required("tenant_id"),
+    required("key", sa.BigInteger),
+    required("media_id", sa.Uuid),
+    sa.PrimaryKeyConstraint("tenant_id", "key", "media_id"),
+    sa.Index("sketch_keys_by_media", "tenant_id", "media_id"),
+)
+
+# A pair is written by whichever was sketched later, and holds both ways.
+lookalikes = sa.Table(
+    "lookalikes",
+    metadata,
+    required("tenant_id"),
+    required("media_id", sa.Uuid),
+    required("other_id", sa.Uuid),
+    sa.PrimaryKeyConstraint("tenant_id", "media_id", "other_id"),
+    sa.Index("lookalikes_by_other", "tenant_id", "other_id"),
 )
 
 counters = sa.Table(

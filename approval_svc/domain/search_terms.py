@@ -13,6 +13,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple, TypeVar
 
@@ -25,6 +26,10 @@ CURRENT = "#2"
 # entries but must read all those of a prefix. Longer starts are rare enough to match as prefixes.
 _LONGEST_START = 12
 _LONGEST_WORD = 100
+# In what is said or shown, nearly every shorter start would match something.
+_SHORTEST_START_IN_CONTENT = 4
+# A tsvector holds 1 MB, and positions up to this one. Some of that is left for the title.
+_CONTENT_BYTES, _LAST_POSITION, _POSITIONS_KEPT = 600_000, 16_383, 16
 
 # Latin, Greek and Cyrillic accents, Hebrew and Arabic vowel points, and emoji variation selectors.
 _ACCENTS = re.compile(r"[\u0300-\u036f\u05b0-\u05bd\u064b-\u065f\ufe00-\ufe0f]")
@@ -60,11 +65,35 @@ _DOT_OUTSIDE_NUMBER = re.compile(r"(?<!\d)\.|\.(?!\d)")
 _V_OF_VERSION = re.compile(r"(?<![^\W_])v(?=\d+\.\d)")
 
 
+class Word(NamedTuple):
+    """A word of a query: for each spelling, the terms that must all be there."""
+
+    ways: list[tuple[str, ...]]
+
+    @property
+    def tsquery(self) -> str:
+        return f"({' | '.join(' & '.join(map(_operand, way)) for way in self.ways)})"
+
+    @property
+    def parts(self) -> frozenset[str]:
+        return frozenset(term for way in self.ways for term in way)
+
+    @property
+    def substance(self) -> float:
+        """From 0.2 to 1. Short words are the common ones, even where too few media show that."""
+        shortest = min(("".join(way) for way in self.ways), key=len)
+        is_plain = shortest.isalpha() and not _UNSPACED.search(shortest)
+        return min(len(shortest), 5) / 5 if is_plain else 1
+
+
 class Query(NamedTuple):
     # A tsquery, or empty for everything.
     must_match: str
     # A media's score is the sum of its ranks by these tsqueries.
     rankings: list[str]
+    words: list[Word]
+    # The part of `must_match` that comes from tags and the collection.
+    labels: str
 
 
 def of_media(row: Mapping[str, Any]) -> str:
@@ -87,32 +116,79 @@ def of_media(row: Mapping[str, Any]) -> str:
     return " ".join([*words, *labels, CURRENT])
 
 
-def of_query(text: str, tags: Iterable[str], collection: str) -> Query | None:
+def of_content(texts: Iterable[str]) -> str:
+    """What is said or shown, with the words' positions, so that a phrase outranks its parts."""
+    positions: dict[str, list[int]] = {}
+    size = 0
+    words = (word for text in texts for word in text.split())
+    for position, word in enumerate(words, 1):
+        for term in in_word(word, content=True):
+            places = positions.setdefault(term, [])
+            if len(places) < _POSITIONS_KEPT:
+                size += 2 if places else len(term.encode()) + 10
+                places.append(min(position, _LAST_POSITION))
+        if size > _CONTENT_BYTES:
+            break
+    return " ".join(f"'{term}':{','.join(map(str, at))}" for term, at in positions.items())
+
+
+def in_word(word: str, *, content: bool) -> frozenset[str]:
+    """The terms by which one word of a text is found."""
+    return _in_word(word, _SHORTEST_START_IN_CONTENT if content else 1)
+
+
+@lru_cache(maxsize=8192)
+def _in_word(word: str, shortest_start: int) -> frozenset[str]:
+    is_plain = word.isascii() and word.isalnum()
+    spellings = word.lower() if is_plain else " ".join(_stored_spellings(word))
+    return frozenset(term for term, _ in _terms(spellings, shortest_start))
+
+
+def among(terms: frozenset[str], sought: frozenset[str]) -> frozenset[str]:
+    """Those terms of a query that Postgres would find."""
+    long = [each for each in sought if len(each) > _LONGEST_START]
+    return (terms & sought).union(each for each in long if any(t.startswith(each) for t in terms))
+
+
+def of_query(
+    text: str, tags: Iterable[str], collection: str, *, match_any: bool = False
+) -> Query | None:
     """None if the text is all punctuation, which nothing matches."""
-    words = [ways for word in text.split() if (ways := _ways_to_match(word))]
+    words = [Word(ways) for word in text.split() if (ways := _ways_to_match(word))]
     if text.strip() and not words:
         return None
-    needed = [[" & ".join(way) for way in ways] for ways in words] + _labels(tags, collection)
-    any_term = " | ".join(term for ways in words for way in ways for term in way)
+    if match_any:
+        words = [part for word in words for part in _split_unspaced(word)]
+    labels = [f"({' | '.join(choices)})" for choices in _labels(tags, collection)]
+    any_term = [term for (ways,) in words for way in ways for term in way]
     # Counting these again puts "Tshirt" above "The shirt" in a search for t-shirt.
-    joined = " | ".join(term for ways in words for term in min(reversed(ways), key=len))
+    joined = [term for (ways,) in words for term in min(reversed(ways), key=len)]
+    rankings = (" | ".join(map(_operand, terms)) for terms in (any_term, joined) if terms)
     return Query(
-        must_match=" & ".join(f"({' | '.join(choices)})" for choices in needed),
-        rankings=[ranking for ranking in _distinct([any_term, joined]) if ranking],
+        must_match=" & ".join([*(word.tsquery for word in words), *labels]),
+        rankings=_distinct(rankings),
+        words=list({word.tsquery: word for word in words}.values()),
+        labels=" & ".join(labels),
     )
 
 
+def _split_unspaced(word: Word) -> list[Word]:
+    """A whole question in Chinese is one run, of which some pairs will do."""
+    terms = word.ways[0]
+    return [Word([(term,)]) for term in terms] if any(map(_UNSPACED.match, terms)) else [word]
+
+
 def _ways_to_match(word: str) -> list[tuple[str, ...]]:
-    """For each spelling, the tsquery operands that must all match."""
-    return _distinct(way for each in _spellings(word) if (way := tuple(_operands(each))))
+    return _distinct(way for each in _spellings(word) if (way := tuple(_sought(each))))
 
 
-def _operands(spelling: str) -> Iterator[str]:
+def _sought(spelling: str) -> Iterator[str]:
     for run, unspaced in _runs(spelling):
-        if unspaced:
-            yield from (f"'{term}'" for term in _pairs(run) or [run])
-        else:
-            yield f"'{run}'" if len(run) <= _LONGEST_START else f"'{run}':*"
+        yield from (unspaced and _pairs(run)) or [run]
+
+
+def _operand(term: str) -> str:
+    return f"'{term}'" if len(term) <= _LONGEST_START else f"'{term}':*"
 
 
 def _labels(tags: Iterable[str], collection: str) -> list[list[str]]:
@@ -160,13 +236,14 @@ def _distinct(items: Iterable[T]) -> list[T]:
     return list(dict.fromkeys(items))
 
 
-def _terms(spelling: str) -> Iterator[tuple[str, bool]]:
+def _terms(spelling: str, shortest_start: int = 1) -> Iterator[tuple[str, bool]]:
     """Each term, and whether it is a whole word."""
     for run, unspaced in _runs(spelling):
         if unspaced:
             yield from ((term, term == run) for term in [*run, *_pairs(run)])
         else:
-            yield from ((run[:n], False) for n in range(1, min(len(run), _LONGEST_START + 1)))
+            lengths = range(shortest_start, min(len(run), _LONGEST_START + 1))
+            yield from ((run[:n], False) for n in lengths)
             yield run, True
 
 

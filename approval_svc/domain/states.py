@@ -36,6 +36,7 @@ class MediaEventType(WireEnum):
     COMMENT_ADDED = auto()
     COMMENT_UPDATED = auto()
     COMMENT_DELETED = auto()
+    TRANSCRIPT_UPDATED = auto()
 
 
 class FailureReason(WireEnum):
@@ -66,6 +67,13 @@ class PlaybackState(WireEnum):
 class ReviewDecision(WireEnum):
     APPROVE = auto()
     REJECT = auto()
+
+
+class MatchSource(WireEnum):
+    TITLE = auto()
+    TAG = auto()
+    SPEECH = auto()
+    PICTURE = auto()
 
 
 class Rendition(WireEnum):
@@ -113,6 +121,7 @@ SUBTYPES = {
         (_Event.COMMENT_ADDED, _Event.COMMENT_UPDATED, _Event.COMMENT_DELETED),
         Transition("comment", INSPECTED, bumps_version=False),
     ),
+    _Event.TRANSCRIPT_UPDATED: Transition("correct a transcript", INSPECTED, bumps_version=False),
 }
 TRANSITIONS = _KNOWN_TO_RELEASE_0_1 | SUBTYPES
 RETRY_INSPECTION = Transition("retry an inspection", {_State.FAILED}, _State.UPLOADED)

@@ -1,12 +1,15 @@
-"""Playback on demand, and audited downloads."""
+"""Playback and captions on demand, and audited downloads."""
 
+import io
 from collections.abc import Callable
 from typing import NamedTuple
 from uuid import UUID
 
 from approval_svc.bucket.links import Links
-from approval_svc.bucket.store import MediaStore, preview_key
+from approval_svc.bucket.store import MediaStore, captions_key, preview_key
+from approval_svc.db.content import read_transcript
 from approval_svc.db.counters import Counters
+from approval_svc.db.hold_rows import purge_begun
 from approval_svc.db.media_rows import (
     MediaRecords,
     MediaRow,
@@ -15,8 +18,10 @@ from approval_svc.db.media_rows import (
     require_visible,
 )
 from approval_svc.db.previews import forget_preview
+from approval_svc.domain.passages import as_webvtt
 from approval_svc.domain.states import (
     INSPECTED,
+    MediaKind,
     MediaState,
     PlaybackState,
     Rendition,
@@ -46,6 +51,27 @@ class Renditions:
     def retrieve(self, caller: Caller, media_id: UUID, wait: float) -> Playback:
         row = self._records.read(caller.tenant_id, media_id)
         return self._playback(row, lambda row: require_visible(caller, row), wait)
+
+    def captions(self, caller: Caller, row: MediaRow) -> Link | None:
+        """The object is a copy of the transcript, made whenever the store lacks it."""
+        if row.kind is not MediaKind.VIDEO or caller.has(Role.SERVICE):
+            return None
+        with self._records.db.connect() as conn:
+            transcript = read_transcript(conn, row)
+        if not (transcript and transcript.cues):
+            return None
+        webvtt = as_webvtt(transcript.cues)
+        key = captions_key(row, webvtt)
+        if self._store.size(key) is None:
+            self._store.put(key, io.BytesIO(webvtt), len(webvtt), "text/vtt; charset=utf-8")
+            with self._records.db.connect() as conn:
+                is_current = read_transcript(conn, row) == transcript
+            if purge_begun(current := self._records.reread(row)):
+                self._store.remove_captions(row)
+            elif is_current:
+                self._store.remove_captions(row, keep=key)
+            require_live(current)
+        return self._links.captions(row, key)
 
     def download(
         self, caller: Caller, media_id: UUID, rendition: Rendition, wait: float

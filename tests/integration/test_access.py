@@ -53,6 +53,10 @@ MAY_CALL = {
         RetryInspection BatchResolveAnnouncements ListChannels PauseChannel ResumeChannel
         CheckChannel""",
 }
+for role in ("member", "viewer", "tagger"):
+    MAY_CALL[role] += " GetTranscript"
+for role in ("reviewer", "librarian"):
+    MAY_CALL[role] += " GetTranscript UpdateTranscript ListSimilarMedia"
 for role in ROLES:
     MAY_CALL[role] += " GetCaller"
 for role in ("member", "moderator", "operator"):
@@ -161,6 +165,9 @@ def victim(deployment, inbox):
     media = [approved, upload(owner, photo, title=secret), send_file(owner, photo, title=secret)]
     owner.PutCollection(collection={"collection_id": "club", "required_approvals": 7})
     owner.PutCollection(collection={"collection_id": secret})
+    media.append(review(owner, upload(owner, make_media.clip())))
+    cue = {"end_offset": {"seconds": 1}, "text": secret}
+    owner.UpdateTranscript(media_id=media[-1].media_id, cues=[cue])
     comment = owner.AddComment(media_id=approved.media_id, text=secret).comment
     hold = owner.PlaceHold(media_id=approved.media_id, reason=secret).hold
     erasers = [owner.at(service) for service in (COMMUNITY, APPROVAL)]
@@ -213,9 +220,14 @@ def test_another_tenant_sees_and_changes_nothing(victim, tenant, method):
     targets = [{"media_id": media.media_id} | victim.ids for media in victim.media]
     if method.name == "GetErasure":
         targets = [{"erasure_id": each.erasure_id} for each in victim.erasures]
-    lists_of_one = ("ListPostRevisions", "ListAnnouncementAttempts", "ListComments")
+    lists_of_one = (
+        "ListPostRevisions",
+        "ListAnnouncementAttempts",
+        "ListComments",
+        "ListSimilarMedia",
+    )
     if method.name.startswith(("List", "Search")) and method.name not in lists_of_one:
-        targets += [{}, {"query": victim.secret}]
+        targets += [{}, {"query": victim.secret}, {"query": victim.secret, "match_any": True}]
     for target in targets:
         request = valid_request(method, community_id="club", **target)
         if method.name == "PutCommunity":

@@ -100,6 +100,15 @@ def _team_review_and_holds(people):
         parent_id=first.comment_id,
         visible_to_uploader=True,
     )
+    people.do(
+        "reviewer",
+        "UpdateTranscript",
+        '["UpdateTranscript","$media_id",0,"en",[["0:00:00","0:00:00.500000","Hello"]]]',
+        **clip,
+        cues=[{"end_offset": timedelta(seconds=0.5), "text": "Hello"}],
+        language="en",
+        expected_version=0,
+    )
     comment = {"comment_id": first.comment_id}
     meaning = '["ResolveComment","$comment_id",true]'
     people.do("reviewer", "ResolveComment", meaning, **comment, undo=True)

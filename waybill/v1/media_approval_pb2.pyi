@@ -59,6 +59,14 @@ class Rendition(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     RENDITION_ORIGINAL: _ClassVar[Rendition]
     RENDITION_PLAYBACK: _ClassVar[Rendition]
 
+class MatchSource(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    MATCH_SOURCE_UNSPECIFIED: _ClassVar[MatchSource]
+    MATCH_SOURCE_TITLE: _ClassVar[MatchSource]
+    MATCH_SOURCE_TAG: _ClassVar[MatchSource]
+    MATCH_SOURCE_SPEECH: _ClassVar[MatchSource]
+    MATCH_SOURCE_PICTURE: _ClassVar[MatchSource]
+
 class MediaEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     MEDIA_EVENT_TYPE_UNSPECIFIED: _ClassVar[MediaEventType]
@@ -79,6 +87,7 @@ class MediaEventType(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     MEDIA_EVENT_TYPE_COMMENT_ADDED: _ClassVar[MediaEventType]
     MEDIA_EVENT_TYPE_COMMENT_UPDATED: _ClassVar[MediaEventType]
     MEDIA_EVENT_TYPE_COMMENT_DELETED: _ClassVar[MediaEventType]
+    MEDIA_EVENT_TYPE_TRANSCRIPT_UPDATED: _ClassVar[MediaEventType]
 
 class FindingKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -120,6 +129,11 @@ REVIEW_DECISION_REJECT: ReviewDecision
 RENDITION_UNSPECIFIED: Rendition
 RENDITION_ORIGINAL: Rendition
 RENDITION_PLAYBACK: Rendition
+MATCH_SOURCE_UNSPECIFIED: MatchSource
+MATCH_SOURCE_TITLE: MatchSource
+MATCH_SOURCE_TAG: MatchSource
+MATCH_SOURCE_SPEECH: MatchSource
+MATCH_SOURCE_PICTURE: MatchSource
 MEDIA_EVENT_TYPE_UNSPECIFIED: MediaEventType
 MEDIA_EVENT_TYPE_UPLOAD_CREATED: MediaEventType
 MEDIA_EVENT_TYPE_UPLOAD_COMPLETED: MediaEventType
@@ -138,6 +152,7 @@ MEDIA_EVENT_TYPE_SIGNED_OFF: MediaEventType
 MEDIA_EVENT_TYPE_COMMENT_ADDED: MediaEventType
 MEDIA_EVENT_TYPE_COMMENT_UPDATED: MediaEventType
 MEDIA_EVENT_TYPE_COMMENT_DELETED: MediaEventType
+MEDIA_EVENT_TYPE_TRANSCRIPT_UPDATED: MediaEventType
 FINDING_KIND_UNSPECIFIED: FindingKind
 FINDING_KIND_NOT_SEARCHABLE: FindingKind
 FINDING_KIND_ORIGINAL_MISSING: FindingKind
@@ -321,14 +336,16 @@ class RetrieveMediaRequest(_message.Message):
     def __init__(self, media_id: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class RetrieveMediaResponse(_message.Message):
-    __slots__ = ("media", "playback", "playback_state")
+    __slots__ = ("media", "playback", "playback_state", "captions")
     MEDIA_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_FIELD_NUMBER: _ClassVar[int]
     PLAYBACK_STATE_FIELD_NUMBER: _ClassVar[int]
+    CAPTIONS_FIELD_NUMBER: _ClassVar[int]
     media: Media
     playback: _common_pb2.Link
     playback_state: PlaybackState
-    def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback_state: _Optional[_Union[PlaybackState, str]] = ...) -> None: ...
+    captions: _common_pb2.Link
+    def __init__(self, media: _Optional[_Union[Media, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback_state: _Optional[_Union[PlaybackState, str]] = ..., captions: _Optional[_Union[_common_pb2.Link, _Mapping]] = ...) -> None: ...
 
 class ListMediaRequest(_message.Message):
     __slots__ = ("states", "collection", "reference", "uploader_id", "page_size", "page_token", "reviewer_id", "oldest_first", "show_deleted")
@@ -361,26 +378,42 @@ class ListMediaResponse(_message.Message):
     def __init__(self, media: _Optional[_Iterable[_Union[Media, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SearchMediaRequest(_message.Message):
-    __slots__ = ("query", "tags", "collection", "page_size", "page_token")
+    __slots__ = ("query", "tags", "collection", "page_size", "page_token", "match_any")
     QUERY_FIELD_NUMBER: _ClassVar[int]
     TAGS_FIELD_NUMBER: _ClassVar[int]
     COLLECTION_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MATCH_ANY_FIELD_NUMBER: _ClassVar[int]
     query: str
     tags: _containers.RepeatedScalarFieldContainer[str]
     collection: str
     page_size: int
     page_token: str
-    def __init__(self, query: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., collection: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    match_any: bool
+    def __init__(self, query: _Optional[str] = ..., tags: _Optional[_Iterable[str]] = ..., collection: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., match_any: _Optional[bool] = ...) -> None: ...
+
+class SearchMatch(_message.Message):
+    __slots__ = ("media_id", "source", "snippet", "offset")
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    SOURCE_FIELD_NUMBER: _ClassVar[int]
+    SNIPPET_FIELD_NUMBER: _ClassVar[int]
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    media_id: str
+    source: MatchSource
+    snippet: str
+    offset: _duration_pb2.Duration
+    def __init__(self, media_id: _Optional[str] = ..., source: _Optional[_Union[MatchSource, str]] = ..., snippet: _Optional[str] = ..., offset: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class SearchMediaResponse(_message.Message):
-    __slots__ = ("media", "next_page_token")
+    __slots__ = ("media", "next_page_token", "matches")
     MEDIA_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    MATCHES_FIELD_NUMBER: _ClassVar[int]
     media: _containers.RepeatedCompositeFieldContainer[Media]
     next_page_token: str
-    def __init__(self, media: _Optional[_Iterable[_Union[Media, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    matches: _containers.RepeatedCompositeFieldContainer[SearchMatch]
+    def __init__(self, media: _Optional[_Iterable[_Union[Media, _Mapping]]] = ..., next_page_token: _Optional[str] = ..., matches: _Optional[_Iterable[_Union[SearchMatch, _Mapping]]] = ...) -> None: ...
 
 class StartReviewRequest(_message.Message):
     __slots__ = ("media_id", "expected_version", "operation_id")

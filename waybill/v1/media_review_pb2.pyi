@@ -307,6 +307,86 @@ class GetSeriesResponse(_message.Message):
     current: _media_approval_pb2.Media
     def __init__(self, cuts: _Optional[_Iterable[_Union[_media_approval_pb2.Media, _Mapping]]] = ..., current: _Optional[_Union[_media_approval_pb2.Media, _Mapping]] = ...) -> None: ...
 
+class Cue(_message.Message):
+    __slots__ = ("offset", "end_offset", "text")
+    OFFSET_FIELD_NUMBER: _ClassVar[int]
+    END_OFFSET_FIELD_NUMBER: _ClassVar[int]
+    TEXT_FIELD_NUMBER: _ClassVar[int]
+    offset: _duration_pb2.Duration
+    end_offset: _duration_pb2.Duration
+    text: str
+    def __init__(self, offset: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., end_offset: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., text: _Optional[str] = ...) -> None: ...
+
+class Transcript(_message.Message):
+    __slots__ = ("cues", "language", "corrected", "version", "update_time")
+    CUES_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    CORRECTED_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    UPDATE_TIME_FIELD_NUMBER: _ClassVar[int]
+    cues: _containers.RepeatedCompositeFieldContainer[Cue]
+    language: str
+    corrected: bool
+    version: int
+    update_time: _timestamp_pb2.Timestamp
+    def __init__(self, cues: _Optional[_Iterable[_Union[Cue, _Mapping]]] = ..., language: _Optional[str] = ..., corrected: _Optional[bool] = ..., version: _Optional[int] = ..., update_time: _Optional[_Union[datetime.datetime, _timestamp_pb2.Timestamp, _Mapping]] = ...) -> None: ...
+
+class GetTranscriptRequest(_message.Message):
+    __slots__ = ("media_id",)
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    media_id: str
+    def __init__(self, media_id: _Optional[str] = ...) -> None: ...
+
+class GetTranscriptResponse(_message.Message):
+    __slots__ = ("transcript", "pending")
+    TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
+    PENDING_FIELD_NUMBER: _ClassVar[int]
+    transcript: Transcript
+    pending: bool
+    def __init__(self, transcript: _Optional[_Union[Transcript, _Mapping]] = ..., pending: _Optional[bool] = ...) -> None: ...
+
+class UpdateTranscriptRequest(_message.Message):
+    __slots__ = ("media_id", "cues", "language", "expected_version", "operation_id")
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    CUES_FIELD_NUMBER: _ClassVar[int]
+    LANGUAGE_FIELD_NUMBER: _ClassVar[int]
+    EXPECTED_VERSION_FIELD_NUMBER: _ClassVar[int]
+    OPERATION_ID_FIELD_NUMBER: _ClassVar[int]
+    media_id: str
+    cues: _containers.RepeatedCompositeFieldContainer[Cue]
+    language: str
+    expected_version: int
+    operation_id: str
+    def __init__(self, media_id: _Optional[str] = ..., cues: _Optional[_Iterable[_Union[Cue, _Mapping]]] = ..., language: _Optional[str] = ..., expected_version: _Optional[int] = ..., operation_id: _Optional[str] = ...) -> None: ...
+
+class UpdateTranscriptResponse(_message.Message):
+    __slots__ = ("transcript", "replayed")
+    TRANSCRIPT_FIELD_NUMBER: _ClassVar[int]
+    REPLAYED_FIELD_NUMBER: _ClassVar[int]
+    transcript: Transcript
+    replayed: bool
+    def __init__(self, transcript: _Optional[_Union[Transcript, _Mapping]] = ..., replayed: _Optional[bool] = ...) -> None: ...
+
+class SimilarMedia(_message.Message):
+    __slots__ = ("media", "identical")
+    MEDIA_FIELD_NUMBER: _ClassVar[int]
+    IDENTICAL_FIELD_NUMBER: _ClassVar[int]
+    media: _media_approval_pb2.Media
+    identical: bool
+    def __init__(self, media: _Optional[_Union[_media_approval_pb2.Media, _Mapping]] = ..., identical: _Optional[bool] = ...) -> None: ...
+
+class ListSimilarMediaRequest(_message.Message):
+    __slots__ = ("media_id",)
+    MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
+    media_id: str
+    def __init__(self, media_id: _Optional[str] = ...) -> None: ...
+
+class ListSimilarMediaResponse(_message.Message):
+    __slots__ = ("similar",)
+    SIMILAR_FIELD_NUMBER: _ClassVar[int]
+    similar: _containers.RepeatedCompositeFieldContainer[SimilarMedia]
+    def __init__(self, similar: _Optional[_Iterable[_Union[SimilarMedia, _Mapping]]] = ...) -> None: ...
+
 class Hold(_message.Message):
     __slots__ = ("hold_id", "media_id", "uploader_id", "reason", "placer_id", "create_time", "releaser_id", "release_time")
     HOLD_ID_FIELD_NUMBER: _ClassVar[int]

@@ -97,6 +97,21 @@ class MediaReviewServiceStub(object):
                 request_serializer=waybill_dot_v1_dot_media__review__pb2.GetSeriesRequest.SerializeToString,
                 response_deserializer=waybill_dot_v1_dot_media__review__pb2.GetSeriesResponse.FromString,
                 _registered_method=True)
+        self.GetTranscript = channel.unary_unary(
+                '/waybill.v1.MediaReviewService/GetTranscript',
+                request_serializer=waybill_dot_v1_dot_media__review__pb2.GetTranscriptRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__review__pb2.GetTranscriptResponse.FromString,
+                _registered_method=True)
+        self.UpdateTranscript = channel.unary_unary(
+                '/waybill.v1.MediaReviewService/UpdateTranscript',
+                request_serializer=waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptResponse.FromString,
+                _registered_method=True)
+        self.ListSimilarMedia = channel.unary_unary(
+                '/waybill.v1.MediaReviewService/ListSimilarMedia',
+                request_serializer=waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaRequest.SerializeToString,
+                response_deserializer=waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaResponse.FromString,
+                _registered_method=True)
         self.PlaceHold = channel.unary_unary(
                 '/waybill.v1.MediaReviewService/PlaceHold',
                 request_serializer=waybill_dot_v1_dot_media__review__pb2.PlaceHoldRequest.SerializeToString,
@@ -223,6 +238,32 @@ class MediaReviewServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetTranscript(self, request, context):
+        """Reads what is said in a video.
+        Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UpdateTranscript(self, request, context):
+        """Replaces a video's transcript, or gives it one, in any collection. Captions and search follow
+        at once, no model overwrites it, and the media's version stays.
+        Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND, MEDIA_NOT_READY, VERSION_CONFLICT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSimilarMedia(self, request, context):
+        """Lists up to 20 live media that look like copies of this one: identical files first, then those
+        that were decided, newest first. Only media of collections with `understand` are compared.
+        Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def PlaceHold(self, request, context):
         """Keeps a media, or all of an uploader's, from being purged. It can still be deleted, and then
         vanishes as usual.
@@ -320,6 +361,21 @@ def add_MediaReviewServiceServicer_to_server(servicer, server):
                     servicer.GetSeries,
                     request_deserializer=waybill_dot_v1_dot_media__review__pb2.GetSeriesRequest.FromString,
                     response_serializer=waybill_dot_v1_dot_media__review__pb2.GetSeriesResponse.SerializeToString,
+            ),
+            'GetTranscript': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetTranscript,
+                    request_deserializer=waybill_dot_v1_dot_media__review__pb2.GetTranscriptRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__review__pb2.GetTranscriptResponse.SerializeToString,
+            ),
+            'UpdateTranscript': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpdateTranscript,
+                    request_deserializer=waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptResponse.SerializeToString,
+            ),
+            'ListSimilarMedia': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSimilarMedia,
+                    request_deserializer=waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaRequest.FromString,
+                    response_serializer=waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaResponse.SerializeToString,
             ),
             'PlaceHold': grpc.unary_unary_rpc_method_handler(
                     servicer.PlaceHold,
@@ -647,6 +703,87 @@ class MediaReviewService(object):
             '/waybill.v1.MediaReviewService/GetSeries',
             waybill_dot_v1_dot_media__review__pb2.GetSeriesRequest.SerializeToString,
             waybill_dot_v1_dot_media__review__pb2.GetSeriesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetTranscript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaReviewService/GetTranscript',
+            waybill_dot_v1_dot_media__review__pb2.GetTranscriptRequest.SerializeToString,
+            waybill_dot_v1_dot_media__review__pb2.GetTranscriptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpdateTranscript(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaReviewService/UpdateTranscript',
+            waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptRequest.SerializeToString,
+            waybill_dot_v1_dot_media__review__pb2.UpdateTranscriptResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSimilarMedia(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/waybill.v1.MediaReviewService/ListSimilarMedia',
+            waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaRequest.SerializeToString,
+            waybill_dot_v1_dot_media__review__pb2.ListSimilarMediaResponse.FromString,
             options,
             channel_credentials,
             insecure,

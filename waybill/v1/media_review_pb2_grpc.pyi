@@ -85,6 +85,20 @@ class MediaReviewServiceStub:
     """Reads the cuts of a series that the caller may see.
     Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
     """
+    GetTranscript: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.GetTranscriptRequest, _media_review_pb2.GetTranscriptResponse]
+    """Reads what is said in a video.
+    Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+    """
+    UpdateTranscript: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.UpdateTranscriptRequest, _media_review_pb2.UpdateTranscriptResponse]
+    """Replaces a video's transcript, or gives it one, in any collection. Captions and search follow
+    at once, no model overwrites it, and the media's version stays.
+    Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND, MEDIA_NOT_READY, VERSION_CONFLICT.
+    """
+    ListSimilarMedia: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.ListSimilarMediaRequest, _media_review_pb2.ListSimilarMediaResponse]
+    """Lists up to 20 live media that look like copies of this one: identical files first, then those
+    that were decided, newest first. Only media of collections with `understand` are compared.
+    Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND.
+    """
     PlaceHold: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.PlaceHoldRequest, _media_review_pb2.PlaceHoldResponse]
     """Keeps a media, or all of an uploader's, from being purged. It can still be deleted, and then
     vanishes as usual.
@@ -161,6 +175,20 @@ class MediaReviewServiceAsyncStub(MediaReviewServiceStub):
     GetSeries: _aio.UnaryUnaryMultiCallable[_media_review_pb2.GetSeriesRequest, _media_review_pb2.GetSeriesResponse]  # type: ignore[assignment]
     """Reads the cuts of a series that the caller may see.
     Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+    """
+    GetTranscript: _aio.UnaryUnaryMultiCallable[_media_review_pb2.GetTranscriptRequest, _media_review_pb2.GetTranscriptResponse]  # type: ignore[assignment]
+    """Reads what is said in a video.
+    Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+    """
+    UpdateTranscript: _aio.UnaryUnaryMultiCallable[_media_review_pb2.UpdateTranscriptRequest, _media_review_pb2.UpdateTranscriptResponse]  # type: ignore[assignment]
+    """Replaces a video's transcript, or gives it one, in any collection. Captions and search follow
+    at once, no model overwrites it, and the media's version stays.
+    Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND, MEDIA_NOT_READY, VERSION_CONFLICT.
+    """
+    ListSimilarMedia: _aio.UnaryUnaryMultiCallable[_media_review_pb2.ListSimilarMediaRequest, _media_review_pb2.ListSimilarMediaResponse]  # type: ignore[assignment]
+    """Lists up to 20 live media that look like copies of this one: identical files first, then those
+    that were decided, newest first. Only media of collections with `understand` are compared.
+    Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND.
     """
     PlaceHold: _aio.UnaryUnaryMultiCallable[_media_review_pb2.PlaceHoldRequest, _media_review_pb2.PlaceHoldResponse]  # type: ignore[assignment]
     """Keeps a media, or all of an uploader's, from being purged. It can still be deleted, and then
@@ -301,6 +329,38 @@ class MediaReviewServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_media_review_pb2.GetSeriesResponse, _abc.Awaitable[_media_review_pb2.GetSeriesResponse]]:
         """Reads the cuts of a series that the caller may see.
         Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+        """
+
+    @_abc_1.abstractmethod
+    def GetTranscript(
+        self,
+        request: _media_review_pb2.GetTranscriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_review_pb2.GetTranscriptResponse, _abc.Awaitable[_media_review_pb2.GetTranscriptResponse]]:
+        """Reads what is said in a video.
+        Roles: member, viewer, reviewer, librarian, tagger. Errors: MEDIA_NOT_FOUND.
+        """
+
+    @_abc_1.abstractmethod
+    def UpdateTranscript(
+        self,
+        request: _media_review_pb2.UpdateTranscriptRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_review_pb2.UpdateTranscriptResponse, _abc.Awaitable[_media_review_pb2.UpdateTranscriptResponse]]:
+        """Replaces a video's transcript, or gives it one, in any collection. Captions and search follow
+        at once, no model overwrites it, and the media's version stays.
+        Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND, MEDIA_NOT_READY, VERSION_CONFLICT.
+        """
+
+    @_abc_1.abstractmethod
+    def ListSimilarMedia(
+        self,
+        request: _media_review_pb2.ListSimilarMediaRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_media_review_pb2.ListSimilarMediaResponse, _abc.Awaitable[_media_review_pb2.ListSimilarMediaResponse]]:
+        """Lists up to 20 live media that look like copies of this one: identical files first, then those
+        that were decided, newest first. Only media of collections with `understand` are compared.
+        Roles: reviewer, librarian. Errors: MEDIA_NOT_FOUND.
         """
 
     @_abc_1.abstractmethod

@@ -19,6 +19,7 @@ from community_svc import wiring
 from shared.db.paging import PageRequest, scope_of
 from shared.rpc.fields import Fields
 from shared.rpc.identity import Caller, Role
+from tests.support import make_media
 from tests.support.approval import PHOTO, delete
 from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, Refusal, new_id
 from tests.support.deployment import Deployment, review, send_file
@@ -133,6 +134,10 @@ class Scene:
             "GetCollection": lambda: {"collection_id": "support"},
             "AddComment": lambda: {"text": "Blur this"},
             **dict.fromkeys(["ResolveComment", "DeleteComment"], comment),
+            "UpdateTranscript": lambda: {
+                "media_id": self.inspected(make_media.clip()).media_id,
+                "cues": [{"end_offset": {"seconds": 1}, "text": "Hello"}],
+            },
             "GetSeries": lambda: {"series_id": self.approved.series_id},
             "PlaceHold": lambda: {"reason": "Case 7"},
             **dict.fromkeys(["ReleaseHold", "ListHeldMedia"], hold),

@@ -9,6 +9,7 @@ test-slow: WORKERS ?= logical
 PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
 
 .PHONY: install demo dev test test-slow test-all drill bench lint format protos check-protos lock
+.PHONY: test-understanding measure-understanding
 .PHONY: check-compose check-alerts check-wheel check-versions
 
 install: .venv/installed
@@ -30,7 +31,20 @@ test: install
 test-slow: install
 	$(PYTEST) -m slow $(ARGS)
 
-test-all: test test-slow check-wheel check-versions
+# With the real models, in an environment of its own, so that every other test runs without them.
+test-understanding: .venv/understand/installed
+	.venv/understand/bin/pytest tests/understanding --durations 5 $(ARGS)
+
+measure-understanding: .venv/understand/installed
+	.venv/understand/bin/python -m tests.understanding.measure $(ARGS)
+
+.venv/understand/installed: .venv/installed requirements-understand.lock
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
+	$(BIN)/uv pip install --quiet --python $(@D)/bin/python --editable '.[understand]' \
+		--requirement requirements.lock --requirement requirements-understand.lock
+	touch $@
+
+test-all: test test-slow test-understanding check-wheel check-versions
 
 drill: install
 	$(BIN)/python -m tests.drills.chaos --seed $(SEED)
@@ -96,3 +110,6 @@ lock:
 		--output-file requirements.lock pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
 		--no-annotate --output-file tests/benchmarks/requirements.lock tests/benchmarks/requirements.in
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
+		--no-annotate --extra understand --output-file requirements-understand.lock \
+		pyproject.toml tests/understanding/requirements.in

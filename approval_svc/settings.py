@@ -1,6 +1,9 @@
 """The `WAYBILL_*` settings of the approval service, beyond those that both services have."""
 
-from pydantic import Field, PositiveInt
+from pathlib import Path
+
+from pydantic import Field, NonNegativeInt, PositiveInt
+from pydantic_settings import BaseSettings
 
 from approval_svc.domain.limits import Limits
 from shared.process.settings import (
@@ -17,7 +20,23 @@ MIB = 2**20
 _DAY = 24 * 3600
 
 
-class Settings(ServiceSettings):
+class ModelSettings(BaseSettings):
+    """The part that child processes get, which holds no secret."""
+
+    model_config = ServiceSettings.model_config
+
+    models_dir: Path = Path("~/.cache/waybill/models")
+    # A folder, or a name on Hugging Face with its commit.
+    speech_model: str = Field(
+        "openai/whisper-base@e37978b90ca9030d5170a5c07aadb050351a65bb",
+        pattern=r"^(/.*|[\w.-]+/[\w.-]+@[0-9a-f]{40})$",
+    )
+    text_model: Path | None = None
+    understand_threads: PositiveInt = 1
+    understand_max_pictures: PositiveInt = 20
+
+
+class Settings(ServiceSettings, ModelSettings):
     listen: Address = "127.0.0.1:50052"
 
     s3_upload_access_key: AccessKey = None
@@ -38,6 +57,8 @@ class Settings(ServiceSettings):
     inspect_timeout_seconds: Seconds = Limits.inspect_seconds
     preview_concurrency: PositiveInt = 2
     preview_timeout_seconds: Seconds = 6 * 3600
+    understand_concurrency: NonNegativeInt = 1
+    understand_timeout_seconds: Seconds = 6 * 3600
     decoder_memory_bytes: PositiveInt = Limits.memory_bytes
 
     max_unfinished_uploads: PositiveInt = 10_000
@@ -51,6 +72,9 @@ class Settings(ServiceSettings):
     # These two also apply to references.
     max_tags: PositiveInt = 50
     max_tag_length: int = Field(64, gt=0, le=255)
+
+    def for_models(self) -> ModelSettings:
+        return ModelSettings(**{name: getattr(self, name) for name in ModelSettings.model_fields})
 
     def decoder_limits(self) -> Limits:
         return Limits(

@@ -32,6 +32,7 @@ from approval_svc.db.media_rows import MediaRecords
 from approval_svc.db.tables import SCHEMA, media_events
 from approval_svc.jobs.catch_up import CatchUp
 from approval_svc.jobs.media_jobs import INSPECT, PREVIEW, MediaJobs
+from approval_svc.jobs.understanding import UnderstandingJobs, queue_next
 from approval_svc.library import stats
 from approval_svc.library.lists import EVENTS
 from approval_svc.library.renditions import Renditions
@@ -118,6 +119,9 @@ class Parts:
             jobs=(settings.job_retention_seconds, partial(old_jobs.prune, db, PREVIEW)),
         )
 
+    def understanding(self) -> UnderstandingJobs:
+        return UnderstandingJobs(self.records, self.store, self.links, self.settings)
+
     def close(self) -> None:
         with suppress(Transient):
             self.counters.save()
@@ -141,6 +145,7 @@ def work(settings: Settings) -> Iterator[None]:
     with (
         closing(Parts(settings)) as parts,
         closing(parts.jobs()) as jobs,
+        closing(parts.understanding()) as understanding,
         gauges.exported(parts.db, stats.gauges),
         _background(settings) as background,
     ):
@@ -148,8 +153,11 @@ def work(settings: Settings) -> Iterator[None]:
         for handlers, concurrency in (
             ({INSPECT: jobs.inspect}, settings.inspect_concurrency),
             ({PREVIEW: jobs.make_preview}, settings.preview_concurrency),
+            (understanding.handlers, settings.understand_concurrency),
         ):
-            JobRunner(parts.db, settings, handlers, concurrency).start(background)
+            if concurrency:
+                JobRunner(parts.db, settings, handlers, concurrency).start(background)
+        background.repeat("understand", partial(queue_next, parts.db), settings.poll_seconds)
         background.repeat("expire uploads", parts.retention.expire_uploads, settings.poll_seconds)
         background.repeat("discard uploads", parts.retention.discard_uploads, settings.poll_seconds)
         background.repeat("purge", parts.retention.purge, settings.poll_seconds)

@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 SLOW = (
     "drills",
     "upgrade",
+    "understanding",
     "unit/test_fingerprints.py",
     "unit/models",
     "unit/approval/decoding/test_ordinary_files.py",
@@ -21,6 +22,8 @@ SLOW = (
     "integration/test_ordinary_media.py",
 )
 TESTS = Path(__file__).parent
+# They need the extra `understand`: `make test-understanding`.
+collect_ignore = ["understanding"]
 
 
 @pytest.hookimpl(tryfirst=True)  # Before -m selects by the marks.

@@ -12,6 +12,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -21,6 +22,7 @@ from approval_svc.domain.limits import Limits
 
 if TYPE_CHECKING:
     from approval_svc.decoding.dispatch import Dispatcher
+    from approval_svc.decoding.footage import Footage
 
 T = TypeVar("T")
 
@@ -73,6 +75,10 @@ def make_playback(source: Source, target: Path) -> Playback:
     if os.getpriority(os.PRIO_PROCESS, 0) < ENCODE_NICENESS:
         os.setpriority(os.PRIO_PROCESS, 0, ENCODE_NICENESS)
     return _dispatcher.make_playback(source, target)
+
+
+def footage(source: Source) -> AbstractContextManager["Footage"]:
+    return _dispatcher.footage(source)
 
 
 def _exit_with_parent() -> None:

@@ -34,7 +34,7 @@ START_SECONDS = 60
 class Decoder:
     """A thread-safe pool of up to `processes` long-lived children, each started on first need.
 
-    Both methods raise Unusable when the file is at fault. Any other exception, such as
+    Its methods raise Unusable when the file is at fault. Any other exception, such as
     SourceUnavailable, DecoderFault or a full disk's OSError, is no verdict on the file.
     """
 
@@ -48,7 +48,7 @@ class Decoder:
 
     def inspect(self, source: Source, filename: str) -> Inspection:
         """Recognise the file by its content. `filename` only suggests tags."""
-        return self._run(child.inspect, self._limits.inspect_seconds, source, filename)
+        return self.run(child.inspect, self._limits.inspect_seconds, source, filename)
 
     def make_playback(self, source: Source, target: Path, timeout_seconds: float) -> Playback:
         """Write a rendition for browsers to `target`, which is removed on failure.
@@ -56,7 +56,7 @@ class Decoder:
         The child stays at a low CPU priority afterwards, so inspect with another Decoder.
         """
         try:
-            return self._run(child.make_playback, timeout_seconds, source, target.absolute())
+            return self.run(child.make_playback, timeout_seconds, source, target.absolute())
         except BaseException:
             target.unlink(missing_ok=True)
             raise
@@ -72,7 +72,8 @@ class Decoder:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(self, task: Callable[..., T], seconds: float, *arguments: object) -> T:
+    def run(self, task: Callable[..., T], seconds: float, *arguments: object) -> T:
+        """Call a module's function in a child, where `child.footage` opens a file for it."""
         chosen = self._idle.get()
         try:
             try:

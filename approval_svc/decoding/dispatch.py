@@ -9,6 +9,7 @@ from pathlib import Path
 import urllib3
 
 from approval_svc.decoding import photos, video_playback, videos
+from approval_svc.decoding.footage import Footage
 from approval_svc.decoding.model import DecoderFault, Flaw, Inspection, Playback, Source, Unusable
 from approval_svc.decoding.ranges import RangeFile
 from approval_svc.decoding.request_timer import RequestTimer
@@ -38,6 +39,11 @@ class Dispatcher:
             if found.kind == "photo":
                 return photos.make_playback(file, found, target)
             return video_playback.make(file, found, target, self._limits)
+
+    @contextmanager
+    def footage(self, source: Source) -> Iterator[Footage]:
+        with self._open(source) as (file, found):
+            yield Footage(file, found, self._limits)
 
     @contextmanager
     def _open(self, source: Source) -> Iterator[tuple[RangeFile, Format]]:

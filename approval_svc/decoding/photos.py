@@ -79,6 +79,17 @@ def make_playback(file: RangeFile, found: Format, target: Path) -> Playback:
     return Playback("image/jpeg", "jpg")
 
 
+def timed_pictures(file: RangeFile, found: Format) -> Iterator[tuple[Image.Image, int]]:
+    """Each frame or page at its playback's size, and its milliseconds. A still has none."""
+    photo = _Photo(file, found)
+    if photo.is_animated:
+        yield from _timed_frames(photo)
+    elif photo.has_pages:
+        yield from _timed_pages(photo, posters.fit(photo.size, PAGE_BOX))
+    else:
+        yield photo.still(_playback_size), 0
+
+
 def _poster_size(size: Size) -> Size:
     if not posters.is_long(size):
         return posters.fit(size, posters.POSTER_BOX)

@@ -26,26 +26,41 @@ class SoundEncode:
         self._output = output
         self._stream = output.add_stream("aac", RATE, layout=layout)
         self._stream.codec_context.bit_rate = channels * BITS_PER_CHANNEL
-        self._resamplers = {each.index: _Resampler(each, start, edits, layout) for each in sources}
-        self._mixer = _Mixer(list(self._resamplers), layout) if len(sources) > 1 else None
+        self._mix = SoundMix(sources, start, edits, layout)
 
     def write(self, packet: "av.Packet[Any]") -> None:
-        self._convert(packet.stream.index, packet)
+        self._encode(self._mix.add(packet))
 
     def finish(self) -> None:
-        for index in self._resamplers:
-            self._convert(index, None)
-        if self._mixer:
-            self._encode(self._mixer.finish())
+        self._encode(self._mix.finish())
         self._encode([None])
-
-    def _convert(self, index: int, packet: "av.Packet[Any] | None") -> None:
-        for frame in self._resamplers[index].convert(packet):
-            self._encode(self._mixer.add(index, frame) if self._mixer else [frame])
 
     def _encode(self, frames: Iterable[av.AudioFrame | None]) -> None:
         for frame in frames:
             self._output.mux(self._stream.encode(frame))
+
+
+class SoundMix:
+    """The tracks as they are heard together, in frames of floats at RATE."""
+
+    def __init__(
+        self, sources: list[av.AudioStream], start: Fraction, edits: Edits, layout: str
+    ) -> None:
+        self._resamplers = {each.index: _Resampler(each, start, edits, layout) for each in sources}
+        self._mixer = _Mixer(list(self._resamplers), layout) if len(sources) > 1 else None
+
+    def add(self, packet: "av.Packet[Any]") -> Iterator[av.AudioFrame]:
+        return self._convert(packet.stream.index, packet)
+
+    def finish(self) -> Iterator[av.AudioFrame]:
+        for index in self._resamplers:
+            yield from self._convert(index, None)
+        if self._mixer:
+            yield from self._mixer.finish()
+
+    def _convert(self, index: int, packet: "av.Packet[Any] | None") -> Iterator[av.AudioFrame]:
+        for frame in self._resamplers[index].convert(packet):
+            yield from self._mixer.add(index, frame) if self._mixer else [frame]
 
 
 class _Resampler:

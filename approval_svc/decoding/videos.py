@@ -42,7 +42,7 @@ def inspect(file: RangeFile, found: Format, filename: str, limits: Limits) -> In
         titles=[metadata.get(key, "") for key in TITLE_KEYS],
         keyword_lists=[metadata.get(key, "") for key in KEYWORD_KEYS],
     )
-    poster = posters.to_jpeg(_render(clip, frame))
+    poster = posters.to_jpeg(render(clip, frame))
     return Inspection(
         "video", found.content_type, *clip.size, duration, poster, suggested, clip.is_trimmed
     )
@@ -74,12 +74,12 @@ def _thumbnail(clip: Clip, frame: av.VideoFrame) -> Image.Image:
     size = posters.THUMBNAIL_SIZE
     if any(clip.crop) or clip.is_transparent(frame):
         # What is cropped away or clear must not count as contrast.
-        return _render(clip, frame, size)
+        return render(clip, frame, size)
     grey = frame.reformat(*size, "gray", interpolation="POINT", threads=1).planes[0]
     return Image.frombytes("L", size, bytes(grey), "raw", "L", grey.line_size)
 
 
-def _render(
+def render(
     clip: Clip, frame: av.VideoFrame, box: tuple[int, int] = posters.POSTER_BOX
 ) -> Image.Image:
     size = posters.fit(clip.size, box)

@@ -2,16 +2,13 @@
 
 import io
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from minio.error import S3Error
 from prometheus_client import Histogram
 
 from approval_svc.bucket.links import Links
@@ -23,11 +20,7 @@ from approval_svc.db.previews import NO_PREVIEW
 from approval_svc.db.tables import media
 from approval_svc.decoding import (
     Decoder,
-    DecoderClosed,
     Inspection,
-    Source,
-    SourceUnavailable,
-    TooManyReads,
     Unusable,
 )
 from approval_svc.domain.recipes import RECIPE_VERSION
@@ -38,10 +31,10 @@ from approval_svc.domain.states import (
     MediaKind,
     MediaState,
 )
+from approval_svc.jobs import originals
 from approval_svc.settings import Settings
-from shared.errors import Outage
 from shared.jobs.queue import Job, JobKind, defer_once
-from shared.jobs.runner import GiveUp, TryLater
+from shared.jobs.runner import GiveUp
 
 INSPECT = JobKind("inspect", queue="inspections")
 PREVIEW = JobKind("preview", queue="previews")
@@ -52,10 +45,6 @@ _TIME_TO_METADATA = Histogram(
     "Time from CompleteUpload to READY",
     buckets=(0.1, 0.25, 0.5, 1, 2.5, 5, 15, 60, 300, 1800),
 )
-
-
-class CredentialsExpiredWhileDecoding(Exception):
-    """Unlike an outage it counts as a failure, since each try may take just as long."""
 
 
 def has_fresh_preview(row: MediaRow, links: Links) -> bool:
@@ -163,13 +152,13 @@ class MediaJobs:
         _TIME_TO_METADATA.observe((row.now - row.complete_time).total_seconds())
 
     def _examine(self, row: MediaRow) -> Inspection | FailureReason:
-        with self._reading(row):
+        with originals.reading(self._store, self._links, row):
             if row.sha256 and self._store.sha256(original_key(row)) != row.sha256:
                 return FailureReason.CHECKSUM_MISMATCH
             return self._decode(self._inspector, row)
 
     def _reinspect(self, row: MediaRow) -> None:
-        with self._reading(row):
+        with originals.reading(self._store, self._links, row):
             found = self._decode(self._reinspector, row)
         if isinstance(found, FailureReason):
             raise GiveUp(found)
@@ -189,7 +178,7 @@ class MediaJobs:
             self._records.record(conn, row, MediaEventType.UPDATED, NOBODY, **corrected)
 
     def _decode(self, decoder: Decoder, row: MediaRow) -> Inspection | FailureReason:
-        source = self._source(row, self._settings.inspect_timeout_seconds)
+        source = originals.source(self._links, row, self._settings.inspect_timeout_seconds)
         try:
             return decoder.inspect(source, row.filename)
         except Unusable as unusable:
@@ -202,10 +191,15 @@ class MediaJobs:
         if has_fresh_preview(row, self._links):
             return
         seconds = self._settings.preview_timeout_seconds
-        with tempfile.TemporaryDirectory(prefix="waybill-preview-") as scratch, self._reading(row):
+        with (
+            tempfile.TemporaryDirectory(prefix="waybill-preview-") as scratch,
+            originals.reading(self._store, self._links, row),
+        ):
             target = Path(scratch, "playback")
             try:
-                made = self._encoder.make_playback(self._source(row, seconds), target, seconds)
+                made = self._encoder.make_playback(
+                    originals.source(self._links, row, seconds), target, seconds
+                )
             except Unusable as unusable:
                 raise GiveUp(unusable.reason) from unusable
             row = self._records.reread(row)
@@ -230,24 +224,3 @@ class MediaJobs:
                 )
             )
         self._records.wakeups.send(row.media_id)
-
-    def _source(self, row: MediaRow, seconds: float) -> Source:
-        # The decoder tries once more after a crash.
-        return Source(self._links.for_decoder(row, 2 * seconds).url, row.size_bytes)
-
-    @contextmanager
-    def _reading(self, row: MediaRow) -> Iterator[None]:
-        """Faults that say nothing about the file."""
-        expiry = self._links.decoders_expiry()
-        try:
-            yield
-        except DecoderClosed:
-            raise TryLater("its worker stopped", seconds=0) from None
-        except TooManyReads:
-            raise GiveUp("the file takes more reads than fit the time limit; raise that") from None
-        except (SourceUnavailable, S3Error) as error:
-            if self._store.size(original_key(row)) is None:
-                raise GiveUp("the original is missing from the object store") from error
-            if time.time() > expiry:
-                raise CredentialsExpiredWhileDecoding from error
-            raise Outage("object store") from error

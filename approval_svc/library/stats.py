@@ -12,7 +12,7 @@ from approval_svc.custody.retention import AWAITING_PURGE
 from approval_svc.db.counters import Counters
 from approval_svc.db.media_rows import UNCLAIMED
 from approval_svc.db.tables import media
-from approval_svc.jobs.media_jobs import KINDS
+from approval_svc.jobs import media_jobs, understanding
 from approval_svc.library.lists import EVENTS
 from shared.db.columns import age
 from shared.db.connections import Database
@@ -44,7 +44,7 @@ def _backlog(conn: sa.Connection, tenant_id: str | None) -> Backlog:
         sa.select(age(sa.func.min(media.c.purge_time))).where(scope, AWAITING_PURGE)
     )
     return Backlog(
-        jobs=job_stats(conn, tenant_id, KINDS),
+        jobs=job_stats(conn, tenant_id, (*media_jobs.KINDS, *understanding.KINDS)),
         feed_lag=EVENTS.lag(conn, tenant_id),
         awaiting_review=count(UNCLAIMED),
         awaiting_purge=count(AWAITING_PURGE),
@@ -57,7 +57,14 @@ def of_tenant(db: Database, counters: Counters, tenant_id: str) -> dict[str, Any
     totals = counters.totals(tenant_id)
     with db.connect() as conn:
         median = _time_to_metadata(conn, tenant_id)
-        return vars(_backlog(conn, tenant_id)) | totals | {"time_to_metadata": median}
+        backlog = _backlog(conn, tenant_id)
+    # Those of the optional extra appear only for a tenant that has some.
+    jobs = [
+        each
+        for each in backlog.jobs
+        if each.kind in media_jobs.KINDS or each.queued or each.running or each.failed
+    ]
+    return vars(backlog) | totals | {"jobs": jobs, "time_to_metadata": median}
 
 
 def _time_to_metadata(conn: sa.Connection, tenant_id: str) -> timedelta | None:

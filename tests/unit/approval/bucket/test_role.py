@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from approval_svc import wiring
 from approval_svc.decoding import SourceUnavailable
-from approval_svc.jobs import media_jobs
+from approval_svc.jobs import originals
 from shared.errors import Outage
 from tests.support.approval import PHOTO, approval_settings, open_desk
 from tests.support.calls import refused
@@ -98,7 +98,7 @@ def test_decoding_that_outlasts_its_credentials_is_not_tried_for_ever(desk, monk
     with pytest.raises(Outage):
         desk.run(desk.jobs.inspect, media)
     monkeypatch.setattr(desk.jobs._links, "decoders_expiry", lambda: 0)
-    with pytest.raises(media_jobs.CredentialsExpiredWhileDecoding):
+    with pytest.raises(originals.CredentialsExpiredWhileDecoding):
         desk.run(desk.jobs.inspect, media)
 
 

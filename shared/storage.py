@@ -1,17 +1,21 @@
 """A service's bucket, and the links that let clients reach it directly."""
 
 import hashlib
+import hmac
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
+from urllib.parse import quote, urlencode, urlsplit
 from xml.etree import ElementTree
 
 import structlog
 import urllib3
 from minio import Minio
+from minio.credentials.credentials import Credentials
 from minio.credentials.providers import Provider, StaticProvider
 from minio.error import MinioException, S3Error
 from pydantic import SecretStr
@@ -25,7 +29,12 @@ from waybill.v1 import common_pb2
 
 log = structlog.get_logger()
 
+_Query = tuple[tuple[str, str], ...]
+
+_ALGORITHM = "AWS4-HMAC-SHA256"
 _LONGEST_SIGNATURE = timedelta(days=7)
+# So a link that is handed out at the end of its window has two thirds of its life left.
+_WINDOWS_IN_A_LIFE = 3
 # minio holds one part in memory at a time.
 _PART_BYTES = 16 * 1024 * 1024
 # Too slow, too many, and MinIO's answer to the requests that its own shutdown cancels.
@@ -168,7 +177,8 @@ class Link:
 class Signer:
     """Signs links, with a key that can do nothing but what they allow, or else as the role.
 
-    It makes no network call, except to renew a role's credentials.
+    It makes no network call, except to renew a role's credentials. It writes Signature Version 4
+    itself, since minio derives the key anew for each link, which is most of the time of a page.
     """
 
     def __init__(
@@ -184,19 +194,12 @@ class Signer:
         if public and settings.s3_public_endpoint:
             endpoint = settings.s3_public_endpoint
             secure = secure if settings.s3_public_secure is None else settings.s3_public_secure
-        self._bucket = settings.s3_bucket
         self._provider = _provider(access_key, secret_key)
-        # A client for each set of credentials, so that a link's expiry is that of its signer.
-        self._client_with = lru_cache(1)(
-            lambda key: Minio(
-                endpoint,
-                key.access_key,
-                key.secret_key,
-                key.session_token,
-                secure=secure,
-                region=settings.s3_region,
-            )
-        )
+        self._region = settings.s3_region
+        self._link_seconds = settings.link_seconds
+        # minio knows whether the bucket goes in the host or the path. With no key it cannot sign.
+        anonymous = Minio(endpoint, secure=secure, region=self._region)
+        self._root = urlsplit(anonymous.presigned_get_object(settings.s3_bucket, "k")[:-1])
 
     @classmethod
     def for_reading(cls, settings: ServiceSettings, *, public: bool = True) -> "Signer":
@@ -212,16 +215,63 @@ class Signer:
         self, method: str, key: str, lifetime: timedelta, query: dict[str, str] | None = None
     ) -> Link:
         """The link ends sooner than asked if its credentials do."""
-        credentials = self._provider.retrieve()
-        now = datetime.now(UTC).replace(microsecond=0)
-        seconds = min(lifetime, _LONGEST_SIGNATURE).total_seconds()
-        lifetime = timedelta(seconds=int(min(seconds, expiry(credentials) - now.timestamp())))
-        url = self._client_with(credentials).get_presigned_url(
-            method,
-            self._bucket,
-            key,
-            lifetime,
-            request_date=now,
-            extra_query_params={**(query or {})},
+        return self._sign(method, key, _now(), lifetime, tuple((query or {}).items()))
+
+    def cacheable(self, key: str, lifetime: timedelta) -> Link:
+        """A link for reading that is dated to the start of a window, and so the same throughout."""
+        window = max(
+            1, min(int(lifetime.total_seconds()), self._link_seconds) // _WINDOWS_IN_A_LIFE
         )
-        return Link(url, now + lifetime)
+        start = _now() // window * window
+        caching = ("response-cache-control", f"private, max-age={window}")
+        return self._sign("GET", key, start, lifetime, (caching,))
+
+    def _sign(self, method: str, key: str, start: int, lifetime: timedelta, extra: _Query) -> Link:
+        terms = _terms(self._provider.retrieve(), self._region, start, lifetime, extra)
+        scheme, host, path = self._root.scheme, self._root.netloc, self._root.path + quote(key)
+        request = f"{method}\n{path}\n{terms.query}\nhost:{host}\n\nhost\nUNSIGNED-PAYLOAD"
+        text = terms.heading + hashlib.sha256(request.encode()).hexdigest()
+        signature = hmac.digest(terms.key, text.encode(), "sha256").hex()
+        return Link(f"{scheme}://{host}{path}?{terms.query}&X-Amz-Signature={signature}", terms.end)
+
+
+def _now() -> int:
+    return int(time.time())
+
+
+class _Terms(NamedTuple):
+    """What a signature takes that does not depend on the object."""
+
+    query: str
+    heading: str
+    key: bytes
+    end: datetime
+
+
+@lru_cache(1024)
+def _terms(
+    credentials: Credentials, region: str, start: int, lifetime: timedelta, extra: _Query
+) -> _Terms:
+    seconds = int(
+        min(min(lifetime, _LONGEST_SIGNATURE).total_seconds(), expiry(credentials) - start)
+    )
+    date = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(start))
+    scope = f"{date[:8]}/{region}/s3/aws4_request"
+    key = f"AWS4{credentials.secret_key}".encode()
+    for part in scope.split("/"):
+        key = hmac.digest(key, part.encode(), "sha256")
+    query = dict(extra) | {
+        "X-Amz-Algorithm": _ALGORITHM,
+        "X-Amz-Credential": f"{credentials.access_key}/{scope}",
+        "X-Amz-Date": date,
+        "X-Amz-Expires": str(seconds),
+        "X-Amz-SignedHeaders": "host",
+    }
+    if credentials.session_token:
+        query["X-Amz-Security-Token"] = credentials.session_token
+    return _Terms(
+        urlencode(sorted(query.items()), quote_via=quote),
+        f"{_ALGORITHM}\n{date}\n{scope}\n",
+        key,
+        datetime.fromtimestamp(start + seconds, UTC),
+    )

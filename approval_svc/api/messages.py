@@ -35,6 +35,7 @@ def media(row: MediaRow, caller: Caller, links: Links, show_deleted: bool) -> pb
         **(_review(row) if for_people and knows_review else {}),
         reopened_from=wire(row.reopened_from) if row.state in REVIEWABLE else None,
         poster=links.poster(caller, row).to_proto() if inspected else None,
+        thumbnail=links.thumbnail(caller, row).to_proto() if inspected and for_people else None,
         trimmed=bool(row.trimmed) if inspected and not row.awaits_reinspection else None,
     )
 

@@ -5,7 +5,7 @@ import unicodedata
 from datetime import timedelta
 from urllib.parse import quote
 
-from approval_svc.bucket.store import original_key, poster_key, preview_key
+from approval_svc.bucket.store import original_key, poster_key, preview_key, thumbnail_key
 from approval_svc.db.media_rows import MediaRow
 from approval_svc.domain.states import Rendition
 from approval_svc.settings import Settings
@@ -31,11 +31,15 @@ class Links:
         return self._writer.sign("PUT", original_key(row), min(lifetime, time_left), query)
 
     def poster(self, caller: Caller, row: MediaRow) -> Link:
-        return self._reader(caller).sign("GET", poster_key(row), self._lifetime)
+        return self._reader(caller).cacheable(poster_key(row), self._lifetime)
+
+    def thumbnail(self, caller: Caller, row: MediaRow) -> Link:
+        key = thumbnail_key(row) if row.has_thumbnail else poster_key(row)
+        return self._reader(caller).cacheable(key, self._lifetime)
 
     def playback(self, caller: Caller, row: MediaRow) -> Link:
         key = preview_key(row, row.preview_recipe)
-        return self._reader(caller).sign("GET", key, self.playback_lifetime(row))
+        return self._reader(caller).cacheable(key, self.playback_lifetime(row))
 
     def captions(self, row: MediaRow, key: str) -> Link:
         return self._public.sign("GET", key, self.playback_lifetime(row))

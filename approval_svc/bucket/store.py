@@ -48,6 +48,10 @@ def _captions_prefix(row: MediaRow) -> str:
     return f"{folder('posters', row.tenant_id)}{row.media_id}.captions-"
 
 
+def thumbnail_key(row: MediaRow) -> str:
+    return f"{folder('posters', row.tenant_id)}{row.media_id}.thumbnail.jpg"
+
+
 def preview_key(row: MediaRow, recipe: int) -> str:
     return f"{folder('previews', row.tenant_id)}{row.media_id}.v{recipe}"
 
@@ -105,6 +109,7 @@ class MediaStore(Bucket):
     def erase_renditions(self, row: MediaRow) -> None:
         self.remove(poster_key(row))
         self.remove_captions(row)
+        self.remove(thumbnail_key(row))
         for recipe in range(1, max(RECIPE_VERSION, row.preview_recipe or 0) + 1):
             self.erase(preview_key(row, recipe))
 

@@ -27,6 +27,7 @@ from approval_svc.bucket.store import (
     original_key,
     poster_key,
     preview_key,
+    thumbnail_key,
 )
 from approval_svc.custody import texts
 from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
@@ -211,7 +212,8 @@ class Reconciler:
             yield Finding(FindingKind.NOT_SEARCHABLE, row.media_id, repair)
         if lost := self._is_missing(row, original_key(row)):
             yield Finding(FindingKind.ORIGINAL_MISSING, row.media_id, False)
-        if row.state in INSPECTED and self._is_missing(row, poster_key(row)):
+        sizes = [poster_key(row), thumbnail_key(row)] if row.has_thumbnail else [poster_key(row)]
+        if row.state in INSPECTED and any(self._is_missing(row, key) for key in sizes):
             queued = repair and not lost and self._remake_poster(row)
             yield Finding(FindingKind.POSTER_MISSING, row.media_id, queued)
         cached = row.preview_recipe and row.now < row.preview_expire_time

@@ -35,6 +35,8 @@ COLUMNS = (
     *(c for c in media.c if c.name not in ("search_terms", "content_terms")),
     sa.func.now().label("now"),
     sa.literal_column(f"({MAY_BE_TRIMMED})", sa.Boolean).label("awaits_reinspection"),
+    # Every inspection that sets `trimmed` has stored a thumbnail. Release 0.1 did neither.
+    media.c.trimmed.is_not(None).label("has_thumbnail"),
 )
 
 SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)

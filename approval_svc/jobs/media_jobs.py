@@ -12,7 +12,13 @@ import sqlalchemy as sa
 from prometheus_client import Histogram
 
 from approval_svc.bucket.links import Links
-from approval_svc.bucket.store import MediaStore, original_key, poster_key, preview_key
+from approval_svc.bucket.store import (
+    MediaStore,
+    original_key,
+    poster_key,
+    preview_key,
+    thumbnail_key,
+)
 from approval_svc.db.collections import rules_for
 from approval_svc.db.hold_rows import purge_begun
 from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
@@ -35,6 +41,7 @@ from approval_svc.jobs import originals
 from approval_svc.settings import Settings
 from shared.jobs.queue import Job, JobKind, defer_once
 from shared.jobs.runner import GiveUp
+from shared.thumbnails import thumbnail_of
 
 INSPECT = JobKind("inspect", queue="inspections")
 PREVIEW = JobKind("preview", queue="previews")
@@ -165,6 +172,8 @@ class MediaJobs:
         if found.trimmed:
             self._store_poster(row, found)
             self._store.remove_outdated_previews(row)
+        else:
+            self._store_thumbnail(row, found)
         with self._records.db.transaction() as conn:
             row = lock(conn, row)
             if not row.awaits_reinspection:
@@ -186,6 +195,11 @@ class MediaJobs:
 
     def _store_poster(self, row: MediaRow, found: Inspection) -> None:
         self._store.put(poster_key(row), io.BytesIO(found.poster), len(found.poster), "image/jpeg")
+        self._store_thumbnail(row, found)
+
+    def _store_thumbnail(self, row: MediaRow, found: Inspection) -> None:
+        small = thumbnail_of(found.poster)
+        self._store.put(thumbnail_key(row), io.BytesIO(small), len(small), "image/jpeg")
 
     def _make_preview(self, row: MediaRow) -> None:
         if has_fresh_preview(row, self._links):

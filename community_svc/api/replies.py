@@ -8,6 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from community_svc.api import messages
+from community_svc.attachments.copies import thumbnail_key
 from community_svc.db.changes import Result
 from community_svc.db.media_table import Media
 from community_svc.domain import access
@@ -53,13 +54,13 @@ class Replies:
         shown = messages.attachment(file, media)
         lifetime = timedelta(seconds=self.settings.link_seconds)
         if media.poster_key and not media.gone:
-            shown.poster.CopyFrom(self.signer.sign("GET", media.poster_key, lifetime).to_proto())
+            shown.poster.CopyFrom(self.signer.cacheable(media.poster_key, lifetime).to_proto())
+            small = thumbnail_key(media.poster_key)
+            shown.thumbnail.CopyFrom(self.signer.cacheable(small, lifetime).to_proto())
         if media.playback_key and not media.gone:
             # Every seek is a new request, so the link has to outlast the clip.
             lifetime += media.duration or timedelta()
-            shown.playback.CopyFrom(
-                self.signer.sign("GET", media.playback_key, lifetime).to_proto()
-            )
+            shown.playback.CopyFrom(self.signer.cacheable(media.playback_key, lifetime).to_proto())
         return shown
 
 

@@ -5,6 +5,7 @@ its own, recorded before it is written and adopted or retired under the media's 
 killed writer can neither overwrite a good copy nor leave one that the sweep does not know of.
 """
 
+import io
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
@@ -33,6 +34,7 @@ from shared.jobs.queue import Job, JobKind
 from shared.jobs.runner import GiveUp, TryLater
 from shared.process import deadline
 from shared.storage import Bucket, tenant_folder
+from shared.thumbnails import thumbnail_of
 from waybill.v1 import media_approval_pb2
 
 COPY_POSTER = JobKind("copy_poster", queue="quick")
@@ -43,6 +45,20 @@ _LONGEST_WRITE = timedelta(hours=1)
 _SWEEP_AGAIN_AFTER = timedelta(seconds=30)
 _SWEEP_BATCH = 50
 _PLAYBACK_WAIT_SECONDS = 2
+# Only a poster whose key ends so has a thumbnail. A column could fall out of step with
+# `poster_key`, which release 0.1 sets and clears too.
+_FULL_SIZE = ".full"
+
+
+def thumbnail_key(poster_key: str) -> str:
+    """The poster's own key, if it has none."""
+    stem = poster_key.removesuffix(_FULL_SIZE)
+    return poster_key if stem == poster_key else f"{stem}.thumbnail"
+
+
+def keys_of(key: str) -> set[str]:
+    """A copy's objects, which are recorded, adopted and retired together."""
+    return {key, thumbnail_key(key)}
 
 
 @dataclass(frozen=True)
@@ -139,6 +155,7 @@ class Copies:
             return
         answer, url = source
         key = f"{tenant_folder(media.tenant_id)}/{media.media_id}/{rendition}-{uuid7()}"
+        key += _FULL_SIZE if rendition == "poster" else ""
         until = sa.func.now() + _LONGEST_WRITE
         with self.db.transaction() as conn:
             if not _lacks(media_table.lock(conn, media.media_id)[media.media_id], rendition):
@@ -147,8 +164,10 @@ class Copies:
                 media_table.correct_facts(conn, told)
             # A service that knows whether a file is trimmed also leaves the cut footage out.
             check_time = None if answer.HasField("trimmed") else sa.func.now()
-            record = {"key": key, "media_id": media.media_id, "check_time": check_time}
-            conn.execute(sa.insert(copies).values(**record, write_deadline=until, sweep_time=until))
+            record = {"media_id": media.media_id, "check_time": check_time}
+            times = {"write_deadline": until, "sweep_time": until}
+            rows = [{"key": each, **record, **times} for each in keys_of(key)]
+            conn.execute(sa.insert(copies).values(rows))
         with deadline.within(_LONGEST_WRITE.total_seconds() / 2):
             self._transfer(url, key)
         self._adopt_or_retire(media, rendition, key)
@@ -176,19 +195,24 @@ class Copies:
                 if source.status != 200:
                     raise TryLater(f"the rendition's link answered {source.status}")
                 size, kind = int(source.headers["Content-Length"]), source.headers["Content-Type"]
-                self.bucket.put(key, cast(BinaryIO, source), size, kind)
+                if not key.endswith(_FULL_SIZE):
+                    self.bucket.put(key, cast(BinaryIO, source), size, kind)
+                    return
+                poster = source.read()
+            for name, jpeg in ((key, poster), (thumbnail_key(key), thumbnail_of(poster))):
+                self.bucket.put(name, io.BytesIO(jpeg), len(jpeg), kind)
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
 
     def _adopt_or_retire(self, media: Media, rendition: str, key: str) -> None:
         with self.db.transaction() as conn:
             media = media_table.lock(conn, media.media_id)[media.media_id]
-            adopt = sa.update(copies).where(copies.c.key == key, ~copies.c.retired)
+            keys = keys_of(key)
+            adopt = sa.update(copies).where(copies.c.key.in_(keys), ~copies.c.retired)
             written = {"write_deadline": sa.func.now()}
-            if (
-                _lacks(media, rendition)
-                and conn.execute(adopt.values(**written, sweep_time=None)).rowcount
-            ):
+            if _lacks(media, rendition) and conn.execute(
+                adopt.values(**written, sweep_time=None)
+            ).rowcount == len(keys):
                 conn.execute(
                     sa.update(media_states)
                     .where(media_states.c.media_id == media.media_id)
@@ -204,7 +228,7 @@ class Copies:
             retired = {**written, "retired": True, "sweep_time": sa.func.now()}
             conn.execute(
                 insert(copies)
-                .values(key=key, media_id=media.media_id, **retired)
+                .values([{"key": each, "media_id": media.media_id, **retired} for each in keys])
                 .on_conflict_do_update(index_elements=["key"], set_=retired)
             )
         if _lacks(media, rendition):

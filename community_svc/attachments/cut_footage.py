@@ -12,7 +12,7 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from community_svc.attachments.approval_client import ApprovalClient
-from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER
+from community_svc.attachments.copies import COPY_PLAYBACK, COPY_POSTER, keys_of
 from community_svc.db import media_table
 from community_svc.db.tables import copies, media_states
 from shared.db.connections import Database
@@ -83,5 +83,5 @@ def _replace(conn: sa.Connection, media_id: UUID, keys: list[str]) -> None:
             this_media = media_states.c.media_id == media_id
             conn.execute(sa.update(media_states).where(this_media).values({column: None}))
             retired = {"retired": True, "sweep_time": sa.func.now()}
-            conn.execute(sa.update(copies).where(copies.c.key == key).values(retired))
+            conn.execute(sa.update(copies).where(copies.c.key.in_(keys_of(key))).values(retired))
             queue.defer(conn, kind, Job(media.tenant_id, media_id))

@@ -23,7 +23,7 @@ def get(link, **headers):
 
 
 def statuses(attachment):
-    return {get(attachment.poster).status, get(attachment.playback).status}
+    return {get(getattr(attachment, link)).status for link in ("poster", "thumbnail", "playback")}
 
 
 def types(inbox, post):
@@ -46,6 +46,19 @@ def test_another_member_sees_a_posted_clips_poster_and_can_seek_in_it(tenant):
         assert next(container.decode(video=0)).width == media.width
     part = get(shown.playback, Range="bytes=100-199")
     assert (part.status, part.data) == (206, whole.data[100:200])
+
+
+def test_a_media_and_its_post_have_a_thumbnail_and_links_that_a_browser_may_keep(tenant):
+    club = Club(tenant)
+    media = upload(club.author, photo((1600, 1200)))
+    attachment = club.with_links(club.post(media_id=media.media_id)).attachment
+    playback = club.author.RetrieveMedia(media_id=media.media_id).playback
+
+    for shown in (media, attachment):
+        assert Image.open(io.BytesIO(get(shown.thumbnail).data)).size == (320, 240)
+    links = [media.poster, media.thumbnail, playback]
+    links += [attachment.poster, attachment.thumbnail, attachment.playback]
+    assert {get(link).headers["Cache-Control"] for link in links} == {"private, max-age=300"}
 
 
 def test_the_copies_go_with_the_last_post_and_return_with_the_next(tenant):

@@ -147,6 +147,8 @@ class Desk:
         self.sql(statement, media.media_id)
 
     def key(self, area, media):
+        if area == "thumbnail":
+            return f"posters/{self.tenant.id}/{media.media_id}.thumbnail.jpg"
         suffix = {"originals": "", "posters": ".jpg", "previews": f".v{RECIPE_VERSION}"}[area]
         return f"{area}/{self.tenant.id}/{media.media_id}{suffix}"
 
@@ -156,8 +158,9 @@ class Desk:
         jobs = self.sql(
             "SELECT id FROM procrastinate_jobs WHERE args::text LIKE %s", f"%{media.media_id}%"
         )
+        keys = [each.object_name for each in objects if media.media_id in each.object_name]
         return sorted(
-            [o.object_name.partition("/")[0] for o in objects if media.media_id in o.object_name]
+            ["thumbnail" if ".thumbnail" in key else key.partition("/")[0] for key in keys]
             + ["upload" for _ in self.store.unfinished_uploads(self.key("originals", media))]
             + ["job" for _ in jobs]
         )

@@ -119,8 +119,8 @@ class SavedPost(_Part):
         # Links are credentials, and soon expire.
         waiting = message.get("pending_revision", {}).get("attachments", [])
         for file in (message.get("attachment", {}), *message.get("attachments", []), *waiting):
-            file.pop("poster", None)
-            file.pop("playback", None)
+            for link in ("poster", "thumbnail", "playback"):
+                file.pop(link, None)
         return cls(message=message, content=content)
 
     def restore(self) -> pb.Post:

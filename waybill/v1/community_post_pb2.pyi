@@ -310,7 +310,7 @@ class Receipt(_message.Message):
     def __init__(self, message: _Optional[str] = ..., next_action: _Optional[_Union[NextAction, str]] = ..., announcement_id: _Optional[str] = ...) -> None: ...
 
 class Attachment(_message.Message):
-    __slots__ = ("kind", "size_bytes", "width", "height", "duration", "poster", "playback", "media_id", "alt_text")
+    __slots__ = ("kind", "size_bytes", "width", "height", "duration", "poster", "playback", "media_id", "alt_text", "thumbnail")
     KIND_FIELD_NUMBER: _ClassVar[int]
     SIZE_BYTES_FIELD_NUMBER: _ClassVar[int]
     WIDTH_FIELD_NUMBER: _ClassVar[int]
@@ -320,6 +320,7 @@ class Attachment(_message.Message):
     PLAYBACK_FIELD_NUMBER: _ClassVar[int]
     MEDIA_ID_FIELD_NUMBER: _ClassVar[int]
     ALT_TEXT_FIELD_NUMBER: _ClassVar[int]
+    THUMBNAIL_FIELD_NUMBER: _ClassVar[int]
     kind: _common_pb2.MediaKind
     size_bytes: int
     width: int
@@ -329,7 +330,8 @@ class Attachment(_message.Message):
     playback: _common_pb2.Link
     media_id: str
     alt_text: str
-    def __init__(self, kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., size_bytes: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., media_id: _Optional[str] = ..., alt_text: _Optional[str] = ...) -> None: ...
+    thumbnail: _common_pb2.Link
+    def __init__(self, kind: _Optional[_Union[_common_pb2.MediaKind, str]] = ..., size_bytes: _Optional[int] = ..., width: _Optional[int] = ..., height: _Optional[int] = ..., duration: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., poster: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., playback: _Optional[_Union[_common_pb2.Link, _Mapping]] = ..., media_id: _Optional[str] = ..., alt_text: _Optional[str] = ..., thumbnail: _Optional[_Union[_common_pb2.Link, _Mapping]] = ...) -> None: ...
 
 class Post(_message.Message):
     __slots__ = ("post_id", "operation_id", "community_id", "author_id", "text", "alt_text", "media_id", "has_posting_rights", "content_state", "block_reason", "version", "announcement", "receipt", "attachment", "create_time", "update_time", "revision", "attachments", "announcements", "pending_revision")

@@ -32,7 +32,7 @@ METHODS = [*APPROVAL.methods, *REVIEW.methods, *COMMUNITY.methods]
 EVERY_ROLE = sorted(set(Role) - {Role.SERVICE})
 # Nothing is down and nothing else is calling, so the last two would be faults as well.
 FAULTS = {None, "INTERNAL", "UNAVAILABLE", "OVERLOADED"}
-ONLY_IN_REPLIES = {("attachments", "poster"), ("attachments", "playback")}
+ONLY_IN_REPLIES = {("attachments", link) for link in ("poster", "thumbnail", "playback")}
 
 
 @pytest.fixture(scope="module")

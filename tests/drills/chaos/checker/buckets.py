@@ -29,11 +29,13 @@ def nothing_missing(evidence):
     for media_id, media in evidence.media.items():
         if media.state in ("UPLOADING", "DELETED"):
             continue
-        own = {o.key.split("/")[0]: o.sha256 for o in objects[media_id] if o.service == "approval"}
+        own = {_kind(o.key): o.sha256 for o in objects[media_id] if o.service == "approval"}
         if own.get("originals") != evidence.files[media_id].sha256:
             yield f"media {media_id} is {media.state}, and its original is missing or altered"
         if media.state in _INSPECTED and "posters" not in own:
             yield f"media {media_id} has no poster"
+        if media.state in _INSPECTED and media.trimmed is not None and "thumbnail" not in own:
+            yield f"media {media_id} has no thumbnail"
         if media.preview_recipe and "previews" not in own:
             yield f"media {media_id} names a preview that is not there"
         if media_id in posted:
@@ -45,6 +47,10 @@ def nothing_missing(evidence):
     for media_id, sha256 in evidence.downloads:
         if sha256 != evidence.files[media_id].sha256:
             yield f"a download of {media_id} gave other bytes than were uploaded"
+
+
+def _kind(key):
+    return "thumbnail" if ".thumbnail" in key else key.split("/")[0]
 
 
 def _posted_media(evidence):

@@ -68,7 +68,7 @@ def test_a_link_that_fits_in_its_credentials_keeps_its_life(role, desk):
 
     left = signed_until(desk.inspected().poster) - datetime.now(UTC)
 
-    assert timedelta(seconds=780) < left <= timedelta(seconds=900)
+    assert timedelta(seconds=480) < left <= timedelta(seconds=900)
 
 
 def test_keys_for_links_may_stand_beside_the_role(role, desk_with):

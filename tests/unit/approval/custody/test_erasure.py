@@ -85,7 +85,7 @@ def test_a_reviewers_decisions_stand_without_their_id_and_notes(desk, words, pru
     assert state_of(review(desk.reviewer, desk.get(signed))) == "APPROVED"
     thread = desk.reviewer.ListComments(media_id=commented.media_id).comments
     assert [comment.text for comment in thread] == ["", "Agreed"]
-    assert desk.remains(deleted) == ["originals", "posters"]
+    assert desk.remains(deleted) == ["originals", "posters", "thumbnail"]
 
 
 def test_words_that_were_carried_over_to_others_cuts_go_too(desk, words):
@@ -129,7 +129,7 @@ def test_a_hold_keeps_its_media_whole_until_it_is_released(desk, words):
     assert (is_done(erasure), erasure.actor_id) == (True, leaver.id)
     assert (erasure.media_count, erasure.held_media_count) == (1, 2)
     assert erasure.hold_ids == [hold.hold_id for hold in holds]
-    assert (desk.remains(held), desk.remains(free)) == (["originals", "posters"], [])
+    assert (desk.remains(held), desk.remains(free)) == (["originals", "posters", "thumbnail"], [])
     with refused("MEDIA_NOT_FOUND"):
         desk.get(held)
     kept = desk.custodian.DownloadHeldMedia(media_id=held.media_id).media
@@ -153,7 +153,7 @@ def test_a_hold_on_the_uploader_still_comes_in_time_before_the_purge(desk):
     assert (is_done(waiting), waiting.pending_media_count) == (False, 1)
     hold = desk.custodian.PlaceHold(uploader_id=desk.member.id, reason="Just in time").hold
     assert work(desk, erasure).hold_ids == [hold.hold_id]
-    assert desk.remains(media) == ["originals", "posters"]
+    assert desk.remains(media) == ["originals", "posters", "thumbnail"]
 
     newcomers = desk.inspected()
     desk.custodian.ReleaseHold(hold_id=hold.hold_id)

@@ -6,7 +6,7 @@ from tests.support.calls import new_id, refused
 from tests.support.deployment import review, send_file
 from waybill.v1 import media_approval_pb2 as pb
 
-KEPT = ["originals", "posters"]
+KEPT = ["originals", "posters", "thumbnail"]
 
 
 @pytest.fixture

@@ -78,12 +78,25 @@ def test_it_reports_by_default_and_repairs_when_asked(desk):
     assert findings(desk.neighbour(), repair=True) == set()
     assert findings(desk, repair=True) == {beyond_repair, *((*f, True) for f in repairable)}
 
-    assert desk.remains(no_poster) == ["job", "originals"]
+    assert desk.remains(no_poster) == ["job", "originals", "thumbnail"]
     desk.run(desk.jobs.inspect, no_poster)
     assert findings(desk) == {beyond_repair}
     assert unfound.media_id in ids(desk.viewer.SearchMedia(query="fox").media)
     assert desk.get(no_poster).version == no_poster.version
-    assert desk.remains(unknown_upload) == ["originals", "posters"]
+    assert desk.remains(unknown_upload) == ["originals", "posters", "thumbnail"]
+
+
+def test_a_missing_thumbnail_is_made_again_unless_there_never_was_one(desk):
+    lost, released = desk.inspected(), desk.inspected()
+    desk.sql("UPDATE media SET trimmed = NULL WHERE media_id = %s", released.media_id)
+    for media in (lost, released):
+        desk.store.remove(desk.key("thumbnail", media))
+
+    assert findings(desk, repair=True) == {("POSTER_MISSING", lost.media_id, True)}
+    desk.run(desk.jobs.inspect, lost)
+    assert findings(desk) == set()
+    shown = desk.get(released)
+    assert shown.thumbnail.url.partition("?")[0] == shown.poster.url.partition("?")[0]
 
 
 def test_it_works_in_bounded_batches_that_miss_nothing(desk):
@@ -93,7 +106,7 @@ def test_it_works_in_bounded_batches_that_miss_nothing(desk):
 
     replies = pages(desk.operator.Reconcile, page_size=2, repair=True)
 
-    assert [reply.examined for reply in replies] == [2, 2, 2, 2, 2, 2, 1]
+    assert [reply.examined for reply in replies] == [2] * 8 + [0]
     assert sorted(f.media_id for reply in replies for f in reply.findings) == sorted(ids(strays))
 
 

@@ -52,12 +52,15 @@ def test_a_deletion_hides_at_once_and_erases_after_the_retention_period(desk):
         with refused("MEDIA_NOT_FOUND"):
             read(media_id=media.media_id)
     assert not desk.librarian.ListMedia(reference=MARKER).media
-    assert desk.remains(media) == ["originals", "posters", "previews"]
+    assert desk.remains(media) == ["originals", "posters", "previews", "thumbnail"]
 
     desk.let_pass("purge_time", media)
     desk.sweep()
 
-    assert (desk.remains(media), desk.remains(bystander)) == ([], ["originals", "posters"])
+    assert (desk.remains(media), desk.remains(bystander)) == (
+        [],
+        ["originals", "posters", "thumbnail"],
+    )
     assert MARKER not in str(desk.row(media))
     deletion = desk.reviewer.ListMediaEvents(media_id=media.media_id).events[-2]
     assert desk.trail(media)[-2:] == ["DELETED", "PURGED"]
@@ -126,7 +129,7 @@ def test_an_interrupted_purge_is_finished_by_the_next(hasty, monkeypatch):
     intercept(monkeypatch, hasty.store, "erase_renditions", before=lose_the_store)
     with pytest.raises(Outage):
         purge(hasty, media)
-    assert (hasty.remains(media), hasty.trail(media)[-1]) == (["posters"], "DELETED")
+    assert (hasty.remains(media), hasty.trail(media)[-1]) == (["posters", "thumbnail"], "DELETED")
 
     hasty.sweep()
     assert (hasty.remains(media), hasty.trail(media)[-1]) == ([], "PURGED")

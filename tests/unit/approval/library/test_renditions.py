@@ -23,16 +23,16 @@ def download(actor, media, rendition="ORIGINAL"):
 
 def test_a_preview_is_queued_once_however_many_ask_and_never_bumps_the_version(desk):
     media = desk.inspected()
-    assert desk.remains(media) == ["originals", "posters"]
+    assert desk.remains(media) == ["originals", "posters", "thumbnail"]
 
     states = together(10, lambda: retrieve(desk, media).playback_state)
     assert states == [pb.PLAYBACK_STATE_PENDING] * 10
-    assert desk.remains(media) == ["job", "originals", "posters"]
+    assert desk.remains(media) == ["job", "originals", "posters", "thumbnail"]
 
     desk.run(desk.jobs.make_preview, media)
     ready = retrieve(desk, media)
     assert (ready.playback_state, ready.media.version) == (pb.PLAYBACK_STATE_READY, media.version)
-    assert desk.remains(media) == ["originals", "posters", "previews"]
+    assert desk.remains(media) == ["originals", "posters", "previews", "thumbnail"]
     stats = desk.operator.GetQueueStats()
     assert (stats.preview_hits, stats.preview_misses) == (1, 10)
 

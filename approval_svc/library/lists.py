@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -19,7 +20,7 @@ from approval_svc.db.tables import media, media_events
 from approval_svc.domain.states import INSPECTED, LIVE, MediaState
 from shared.db import events
 from shared.db.connections import Database
-from shared.db.paging import Page, PageRequest, paginate
+from shared.db.paging import Page, PageRequest, page_of
 from shared.db.rows import Row
 from shared.rpc.identity import Caller
 
@@ -46,40 +47,58 @@ class Event(NamedTuple):
 def list_media(
     db: Database, caller: Caller, wanted: MediaFilter, page: PageRequest
 ) -> Page[MediaRow]:
-    of_tenant = media.c.tenant_id == caller.tenant_id
-    conditions = [of_tenant]
-    key, order = media.c.media_id, sa.asc if wanted.oldest_first else sa.desc
-    if not caller.has(*SEE_EVERYTHING):
-        conditions.append(media.c.uploader_id == caller.actor_id)
-    if wanted.uploader_id:
-        conditions.append(media.c.uploader_id == wanted.uploader_id)
-    if wanted.reviewer_id:
-        conditions.append(media.c.reviewer_id == wanted.reviewer_id)
-    if wanted.collection:
-        conditions.append(media.c.collection == wanted.collection)
-    if after := page.position(tuple[UUID]):
-        conditions.append(key > after[0] if wanted.oldest_first else key < after[0])
     # A tombstone has no references.
     shown = frozenset(MediaState) if wanted.show_deleted and not wanted.reference else LIVE
-    states = sorted(shown.intersection(wanted.states or shown))
+    states = shown.intersection(wanted.states or shown)
+    after = page.position(tuple[UUID])
     if not states:
         return Page([], "")
-    ids = sa.select(media.c.media_id).where(*conditions).correlate(None)
+    filters = {
+        "uploader_id": wanted.uploader_id,
+        "reviewer_id": wanted.reviewer_id,
+        "collection": wanted.collection,
+        "reference": wanted.reference and [wanted.reference],
+        "after": after and after[0],
+    }
+    given = {name: value for name, value in filters.items() if value}
+    if not caller.has(*SEE_EVERYTHING):
+        given["own"] = caller.actor_id
+    query = _page_query(frozenset(given), states, wanted.oldest_first)
+    with db.connect() as conn:
+        rows = conn.execute(query, given | {"tenant_id": caller.tenant_id, "most": page.size + 1})
+        return page_of(rows.all(), page, media.c.media_id)
+
+
+@lru_cache(256)
+def _page_query(
+    filters: frozenset[str], states: frozenset[MediaState], oldest_first: bool
+) -> sa.Select[*tuple[Any, ...]]:
+    """Kept, since building it takes longer than running it."""
+    key, order = media.c.media_id, sa.asc if oldest_first else sa.desc
+    of_tenant = media.c.tenant_id == sa.bindparam("tenant_id")
+    most = sa.bindparam("most", type_=sa.Integer)
+    conditions = {
+        "own": media.c.uploader_id == sa.bindparam("own"),
+        "uploader_id": media.c.uploader_id == sa.bindparam("uploader_id"),
+        "reviewer_id": media.c.reviewer_id == sa.bindparam("reviewer_id"),
+        "collection": media.c.collection == sa.bindparam("collection"),
+        "reference": media.c["references"].contains(sa.bindparam("reference")),
+        "after": key > sa.bindparam("after") if oldest_first else key < sa.bindparam("after"),
+    }
+    ids = sa.select(key).where(of_tenant, *map(conditions.__getitem__, sorted(filters)))
+    ids = ids.correlate(None)
     candidates: sa.SelectBase
-    if wanted.reference:
+    if "reference" in filters:
         # OFFSET hides the page's order, which would tempt the planner to walk the whole tenant.
-        referring = media.c["references"].contains([wanted.reference])
-        candidates = ids.where(referring, in_state(*states)).offset(0)
+        candidates = ids.where(in_state(*sorted(states))).offset(0)
     else:
         # A page from each state's stretch of an index, however rare that state is.
-        first = ids.order_by(order(key)).limit(page.size + 1)
-        candidates = sa.union_all(*(first.where(in_state(state)) for state in states))
+        first = ids.order_by(order(key)).limit(most)
+        candidates = sa.union_all(*(first.where(in_state(state)) for state in sorted(states)))
     found = candidates.subquery()
-    top = sa.select(found).order_by(order(found.c.media_id)).limit(page.size + 1)
-    on_page = media.c.media_id == sa.any_(sa.func.array(top.scalar_subquery()))
-    with db.connect() as conn:
-        rows = sa.select(*COLUMNS).where(of_tenant, on_page)
-        return paginate(conn, rows, page, key, ascending=wanted.oldest_first)
+    top = sa.select(found).order_by(order(found.c.media_id)).limit(most)
+    on_page = key == sa.any_(sa.func.array(top.scalar_subquery()))
+    return sa.select(*COLUMNS).where(of_tenant, on_page).order_by(order(key))
 
 
 def list_events(

@@ -19,8 +19,6 @@ STALE_AFTER = timedelta(seconds=5)
 
 _FACTS = ("uploader_id", "kind", "size_bytes", "width", "height", "duration")
 _GONE = (MediaState.REJECTED, MediaState.DELETED)
-_BY_IDS = sa.select(media_states).where(media_states.c.media_id == sa.any_(sa.bindparam("ids")))
-_LOCK = _BY_IDS.order_by(media_states.c.media_id).with_for_update(key_share=True)
 
 
 class Media(NamedTuple):
@@ -56,6 +54,12 @@ class Media(NamedTuple):
         return in_library or self.uploader_id == caller.actor_id
 
 
+_BY_IDS = sa.select(*media_states.c[Media._fields]).where(
+    media_states.c.media_id == sa.any_(sa.bindparam("ids"))
+)
+_LOCK = _BY_IDS.order_by(media_states.c.media_id).with_for_update(key_share=True)
+
+
 def lag(conn: sa.Connection) -> timedelta:
     """How old the newest change can be that the table lacks."""
     return conn.execute(sa.select(age(media_feed.c.level_time))).scalar_one()
@@ -76,7 +80,7 @@ def set_barred(conn: sa.Connection, media_ids: Sequence[UUID], barred: bool) -> 
 
 
 def _by_id(rows: Iterable[Row]) -> dict[UUID, Media]:
-    return {row.media_id: Media(**row._mapping) for row in rows}
+    return {media.media_id: media for media in map(Media._make, rows)}
 
 
 def remember(conn: sa.Connection, told: Sequence[Media]) -> None:

@@ -82,6 +82,11 @@ def paginate(
         values = (sa.literal(value, column.type) for column, value in zip(key, after, strict=True))
         query = query.where(is_beyond(sa.tuple_(*key), sa.tuple_(*values)))
     rows = conn.execute(query.order_by(*map(order, key)).limit(page.size + 1)).all()
+    return page_of(rows, page, *key)
+
+
+def page_of(rows: Sequence[Row], page: PageRequest, *key: sa.ColumnElement[Any]) -> Page[Row]:
+    """`rows` hold one more than the page, if there is more."""
     if len(rows) <= page.size:
         return Page(rows, "")
     last = rows[page.size - 1]._mapping

@@ -15,28 +15,28 @@ from tests.benchmarks.rig import running_rig
 from tests.support.deployment import review, upload
 from tests.support.make_media import photo
 
-_CHANNELS_OF_WORKERS = (["one", "two", "four"], ["two", "four"], ["four"], ["four"])
+CHANNELS_OF_WORKERS = (["one", "two", "four"], ["two", "four"], ["four"], ["four"])
+
+
+def rate(rig, channel, count):
+    author, reviewer = rig.tenant.actor("member"), rig.tenant.actor("reviewer")
+    community_id = rig.community(channel, require_approval=True)
+    media = upload(author, photo())
+    callers = [load.Member(author.token, media.media_id)] * 4
+    load.submit(rig.address("community_api"), callers, community_id, count)
+    review(reviewer, reviewer.GetMedia(media_id=media.media_id).media)
+    rig.wait_for_receipts(community_id, count)
+    ended = time.monotonic()
+    return count / (ended - min(rig.check_receipts(community_id, count)))
 
 
 def run(options):
     posts = 64 if options.smoke else 640
-    with running_rig(*_CHANNELS_OF_WORKERS, receiver_seconds=0.2) as rig:
-        author, reviewer = rig.tenant.actor("member"), rig.tenant.actor("reviewer")
-
-        def rate(channel, count=posts):
-            community_id = rig.community(channel, require_approval=True)
-            media = upload(author, photo())
-            callers = [load.Member(author.token, media.media_id)] * 4
-            load.submit(rig.address("community_api"), callers, community_id, count)
-            review(reviewer, reviewer.GetMedia(media_id=media.media_id).media)
-            rig.wait_for_receipts(community_id, count)
-            ended = time.monotonic()
-            return count / (ended - min(rig.check_receipts(community_id, count)))
-
-        rate("four", posts // 4)  # Warms every worker up.
+    with running_rig(*CHANNELS_OF_WORKERS, receiver_seconds=0.2) as rig:
+        rate(rig, "four", posts // 4)  # Warms every worker up.
         rates = interleave(
             options.rounds,
-            **{channel: partial(rate, channel) for channel in _CHANNELS_OF_WORKERS[0]},
+            **{channel: partial(rate, rig, channel, posts) for channel in CHANNELS_OF_WORKERS[0]},
         )
     for workers, target in (("two", 1.6), ("four", 3.2)):
         work = f"Draining to a 200 ms receiver, {workers} workers"

@@ -47,10 +47,10 @@ def run(options):
     with open_studio() as studio, _libvips() as libvips, _tone_mapping() as tone_mapping:
 
         def ours(path, size):
-            _waybill(studio, path, size)  # Starts the decoder, or builds its table.
+            inspect_once(studio, path, size)  # Starts the decoder, or builds its table.
 
             def one_round():
-                times = [_waybill(studio, path, size) for _ in range(files)]
+                times = [inspect_once(studio, path, size) for _ in range(files)]
                 return Times(*map(statistics.median, zip(*times, strict=True)))
 
             return one_round
@@ -85,7 +85,7 @@ def run(options):
             yield Comparison(work, baseline, "ms", times[name], figures, at_most=at_most)
 
 
-def _waybill(studio, path, size):
+def inspect_once(studio, path, size):
     sent = studio.send(path)
     jobs_before, job_seconds_before = _inspections(studio)
     seconds, media = timed(studio.complete, sent)

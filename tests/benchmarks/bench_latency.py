@@ -8,7 +8,6 @@ post has been sent and the system has rested for 100 ms. A round's figure is the
 
 import statistics
 import time
-from contextlib import closing
 from functools import partial
 
 import grpc
@@ -22,36 +21,33 @@ from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 _REST_SECONDS = 0.1
 
 
-def run(options):
-    calls = 3 if options.smoke else 20
-    with (
-        running_rig(["hook"]) as rig,
-        closing(grpc.insecure_channel(rig.address("community_api"))) as channel,
-    ):
-        stub, (member,) = CommunityPostServiceStub(channel), rig.members(1)
-
-        def milliseconds(community_id, expected_state, **fields):
+def median(rig, member, calls, expected_state, **fields):
+    community_id, times = rig.community("hook"), []
+    with grpc.insecure_channel(rig.address("community_api")) as channel:
+        stub = CommunityPostServiceStub(channel)
+        grpc.channel_ready_future(channel).result()
+        for _ in range(calls):
             request = member.submission(community_id, **fields)
             time.sleep(_REST_SECONDS)
             started = time.perf_counter()
             post = stub.SubmitPost(request, metadata=member.metadata).post
-            elapsed = time.perf_counter() - started
+            times.append(1000 * (time.perf_counter() - started))
             assert post.announcement.state == expected_state
             stub.GetPost(
                 pb.GetPostRequest(post_id=post.post_id, wait=WAIT), metadata=member.metadata
             )
-            return elapsed * 1000
+    rig.check_receipts(community_id, calls)
+    return statistics.median(times)
 
-        def median(expected_state, **fields):
-            community_id = rig.community("hook")
-            times = [milliseconds(community_id, expected_state, **fields) for _ in range(calls)]
-            rig.check_receipts(community_id, calls)
-            return statistics.median(times)
 
-        to_receipt = partial(median, pb.DELIVERY_STATE_SENT, wait=WAIT)
+def run(options):
+    calls = 3 if options.smoke else 20
+    with running_rig(["hook"]) as rig:
+        timed = partial(median, rig, *rig.members(1), calls)
+        to_receipt = partial(timed, pb.DELIVERY_STATE_SENT, wait=WAIT)
         to_receipt()  # Opens the connections and prepares the statements.
         times = interleave(
-            options.rounds, to_receipt=to_receipt, call=partial(median, pb.DELIVERY_STATE_QUEUED)
+            options.rounds, to_receipt=to_receipt, call=partial(timed, pb.DELIVERY_STATE_QUEUED)
         )
     yield Comparison(
         "One post, submit to receipt",

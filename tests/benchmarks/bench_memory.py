@@ -34,8 +34,8 @@ def run(options):
     large, small = (40, 4) if options.smoke else (2048, 200)
     found = interleave(
         options.rounds,
-        ours=partial(_peaks, footage.clip_of_size(large * MIB)),
-        theirs=partial(_peaks, footage.clip_of_size(small * MIB)),
+        ours=partial(peaks_of, footage.clip_of_size(large * MIB)),
+        theirs=partial(peaks_of, footage.clip_of_size(small * MIB)),
     )
     for name in ("client", *APIS, *WORKERS):
         figures = {side: [peaks[name] for peaks in rounds] for side, rounds in found.items()}
@@ -51,8 +51,8 @@ def run(options):
     )
 
 
-def _peaks(path):
-    with open_studio() as studio:
+def peaks_of(path, **options):
+    with open_studio(**options) as studio:
         stack, pids = studio.stack, studio.stack.pids
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as elsewhere:
             uploading = elsewhere.submit(_upload, stack.approval, stack.token("member"), path)

@@ -30,15 +30,15 @@ def run(options):
             path = footage.clip(format, 2 if options.smoke else seconds)
             found = interleave(
                 options.rounds,
-                ours=partial(_waybill, studio, path),
+                ours=partial(playback_seconds, studio, path),
                 theirs=partial(_ffmpeg, studio, path, studio.link_to_copy(path)),
             )
             yield Comparison(work, "ffmpeg encoding", "s", **found, at_most=at_most)
 
 
-def _waybill(studio, path):
+def playback_seconds(studio, path):
     seconds, link = timed(studio.playback, studio.complete(studio.send(path)))
-    _check(download(link), path)
+    check_playback(download(link), path)
     return seconds
 
 
@@ -55,11 +55,11 @@ def _ffmpeg(studio, path, link):
     with tempfile.TemporaryDirectory() as scratch:
         target = Path(scratch, "playback.mp4")
         seconds, _ = timed(encode, target)
-        _check(target.read_bytes(), path)
+        check_playback(target.read_bytes(), path)
     return seconds
 
 
-def _check(playback, original):
+def check_playback(playback, original):
     with av.open(io.BytesIO(playback)) as made, av.open(original) as source:
         assert [stream.codec_context.name for stream in made.streams] == ["h264", "aac"]
         assert made.streams.video[0].frames == source.streams.video[0].frames

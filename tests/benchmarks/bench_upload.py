@@ -28,10 +28,10 @@ KEY = "baseline/upload"
 def run(options):
     path = footage.clip_of_size((20 if options.smoke else 1024) * MIB)
     with open_studio() as studio:
-        _waybill(studio, path)  # Starts the decoder, and reads the file into the page cache.
+        upload_rate(studio, path)  # Starts the decoder, and reads the file into the page cache.
         found = interleave(
             options.rounds,
-            ours=partial(_waybill, studio, path),
+            ours=partial(upload_rate, studio, path),
             theirs=partial(_direct, studio.minio, path),
         )
     yield Comparison(
@@ -43,7 +43,7 @@ def run(options):
     )
 
 
-def _waybill(studio, path):
+def upload_rate(studio, path):
     seconds, media = timed(upload, studio.client, path, parallel=PARALLEL, wait=0)
     assert media.size_bytes == path.stat().st_size
     studio.discard(studio.complete(media))

@@ -2,6 +2,9 @@
 
 import statistics
 from dataclasses import dataclass
+from functools import partial
+
+RELEASE = "release 0.1"
 
 
 @dataclass(frozen=True)
@@ -53,3 +56,10 @@ def interleave(rounds, **contenders):
         for name in names[first:] + names[:first]:
             results[name].append(contenders[name]())
     return results
+
+
+def in_turns(rounds, sides, measure, *arguments):
+    """`measure` on each of the sides, after one run that warms it up."""
+    contenders = {name: partial(measure, side, *arguments) for name, side in sides.items()}
+    interleave(1, **contenders)
+    return interleave(rounds, **contenders)

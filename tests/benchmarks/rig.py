@@ -19,6 +19,7 @@ from tests.support.make_media import photo
 from tests.support.servers import running_servers
 from tests.support.stack import clean_environment
 from tests.support.waiting import eventually
+from tests.upgrade import release
 from waybill.devstack import probes
 from waybill.devstack.ports import Ports
 from waybill.devstack.supervisor import Program, Supervisor
@@ -33,12 +34,18 @@ RECEIPTS = """
     WHERE (posts.tenant_id, posts.community_id, posts.content_state) = ('acme', %s, 'VISIBLE')
       AND delivery_state = 'SENT'
 """
+RELEASED_RECEIPTS = """
+    SELECT post_id::text, message_id FROM community.posts
+    WHERE (tenant_id, community_id, content_state) = ('acme', %s, 'VISIBLE')
+      AND delivery_state = 'SENT'
+"""
 _PATIENCE_SECONDS = 1200
 
 
 class Rig:
     def __init__(self, servers, folder, cleanup, python):
         self._python = python
+        self._receipts = RECEIPTS if python[0] == sys.executable else RELEASED_RECEIPTS
         self.servers = servers
         self._folder = folder
         self._ports = Ports(any_free=True)
@@ -128,16 +135,19 @@ class Rig:
         with ThreadPoolExecutor(16) as pool:
             return list(pool.map(join, range(count)))
 
-    def wait_for_receipts(self, community_id, count, query=RECEIPTS, database=None):
+    def wait_for_receipts(self, community_id, count, query=None, database=None):
         """Until the receiver has `count` posts, and the database as many receipts."""
+        query = query or self._receipts
         stored = partial((database or self.database).execute, f"SELECT count(*) FROM ({query})")
         eventually(lambda: self._ask("count", community_id) >= count, _PATIENCE_SECONDS, 0.02)
         eventually(lambda: stored([community_id]).fetchone()[0] >= count, interval=0.01)
 
-    def check_receipts(self, community_id, count, query=RECEIPTS, database=None):
+    def check_receipts(self, community_id, count, query=None, database=None):
         """Each post arrived once, and has the receipt that it was given. Returns arrival times."""
         times, post_ids = zip(*self._ask("arrivals", community_id), strict=True)
-        receipts = dict((database or self.database).execute(query, [community_id]).fetchall())
+        receipts = dict(
+            (database or self.database).execute(query or self._receipts, [community_id]).fetchall()
+        )
         assert len(post_ids) == len(receipts) == count, (len(post_ids), len(receipts), count)
         assert receipts == {post_id: f"message-{post_id}" for post_id in post_ids}
         return times
@@ -155,3 +165,13 @@ def running_rig(*workers, receiver_seconds=0, python=(sys.executable,)):
         rig = Rig(servers, folder, cleanup, python)
         rig.start(workers, receiver_seconds)
         yield rig
+
+
+@contextmanager
+def beside_release(*workers, **options):
+    """This tree's rig and release 0.1's, by the names that `Comparison` has for their figures."""
+    with (
+        running_rig(*workers, **options) as ours,
+        running_rig(*workers, **options, python=release.python()) as theirs,
+    ):
+        yield {"ours": ours, "theirs": theirs}

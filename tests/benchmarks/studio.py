@@ -1,5 +1,6 @@
 """A running Waybill as the media benchmarks use it, and the MinIO that their baselines share."""
 
+import sys
 import time
 from contextlib import contextmanager
 from datetime import timedelta
@@ -11,6 +12,7 @@ from approval_svc.bucket.store import original_key
 from tests.support.calls import new_id
 from tests.support.stack import running_stack
 from tests.support.waiting import eventually
+from tests.upgrade import release
 from waybill.client import Client
 from waybill.client.parts import send_parts
 from waybill.client.sources import opened
@@ -42,12 +44,15 @@ class Studio:
             s3["endpoint"], s3["access_key"], s3["secret_key"], secure=False, region="us-east-1"
         )
 
-    def send(self, path):
+    def send(self, path, collection=""):
         """Create an upload and send its parts, without completing it."""
         with opened(path) as source:
             created = self.client.approval.CreateUpload(
                 pb.CreateUploadRequest(
-                    operation_id=new_id(), filename=path.name, size_bytes=source.size_bytes
+                    operation_id=new_id(),
+                    filename=path.name,
+                    size_bytes=source.size_bytes,
+                    collection=collection,
                 )
             )
             fault = send_parts(created.parts, source, parallel=4, timeout=60, on_sent=int)
@@ -90,9 +95,16 @@ class Studio:
 
 
 @contextmanager
-def open_studio():
+def open_studio(python=(sys.executable,)):
     """`waybill dev` with its default settings, and a client."""
-    with running_stack() as stack:
-        token = stack.token("member", "operator")
+    with running_stack(python=python) as stack:
+        token = stack.token("member", "operator", "reviewer")
         with Client(community=stack.community, approval=stack.approval, token=token) as client:
             yield Studio(stack, client)
+
+
+@contextmanager
+def studios_beside_release():
+    """This tree's and release 0.1's, by the names that `Comparison` has for their figures."""
+    with open_studio() as ours, open_studio(release.python()) as theirs:
+        yield {"ours": ours, "theirs": theirs}

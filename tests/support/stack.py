@@ -162,7 +162,7 @@ def _signal_each(pids, signal_number):
 
 
 @contextmanager
-def running_stack(env=None, config=None, *, replicas=1, data_dir=None):
+def running_stack(env=None, config=None, *, replicas=1, data_dir=None, python=WAYBILL[:1]):
     """`config` is the text of a channels file. Give `data_dir` to run twice on the same data."""
     with tempfile.TemporaryDirectory(prefix="waybill-") as scratch:
         data_dir = data_dir or Path(scratch, "data")
@@ -174,7 +174,7 @@ def running_stack(env=None, config=None, *, replicas=1, data_dir=None):
         output = Path(scratch, "output")
         with output.open("wb") as sink:
             process = subprocess.Popen(
-                [*WAYBILL, *arguments],
+                [*python, *WAYBILL[1:], *arguments],
                 env=clean_environment(**(env or {})),
                 stdout=sink,
                 stderr=sink,

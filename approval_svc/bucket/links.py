@@ -42,7 +42,7 @@ class Links:
         return self._reader(caller).cacheable(key, self.playback_lifetime(row))
 
     def captions(self, row: MediaRow, key: str) -> Link:
-        return self._public.sign("GET", key, self.playback_lifetime(row))
+        return self._public.cacheable(key, self.playback_lifetime(row))
 
     def playback_lifetime(self, row: MediaRow) -> timedelta:
         """Every seek is a new request, so the link outlasts the clip."""

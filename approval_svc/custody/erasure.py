@@ -26,9 +26,10 @@ from approval_svc.db.tables import (
 )
 from approval_svc.domain import search_terms
 from approval_svc.domain.states import MediaEventType, MediaState
+from approval_svc.jobs.media_jobs import INSPECT
 from shared.erasure.records import MOST_NAMED, Erasure, named, rename
 from shared.jobs import queue
-from shared.jobs.queue import JobState
+from shared.jobs.queue import Job, JobState
 
 _CHUNK = 50
 # A job that was running during the purge may still write a rendition, which it then removes.
@@ -94,7 +95,12 @@ class MediaTraces:
         entries = [{"erasure_id": erasure.erasure_id, "media_id": row.media_id} for row in rows]
         conn.execute(sa.insert(erasure_media).values(entries))
         for row in rows:
-            if row.uploader_id != erasure.actor_id or row.purged:
+            if row.uploader_id != erasure.actor_id:
+                continue
+            if row.purged:
+                if row.has_thumbnail and not row.purge_start_time:
+                    # Release 0.1 purged it, and left what it does not know. Any job removes that.
+                    queue.defer_once(conn, INSPECT, Job(row.tenant_id, row.media_id))
                 continue
             at_once = purge_clocks(conn, row, row.now)
             if row.state is MediaState.DELETED:

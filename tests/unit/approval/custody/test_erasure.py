@@ -88,6 +88,20 @@ def test_a_reviewers_decisions_stand_without_their_id_and_notes(desk, words, pru
     assert desk.remains(deleted) == ["originals", "posters", "thumbnail"]
 
 
+def test_an_erasure_waits_for_the_thumbnail_that_an_earlier_releases_purge_left(desk):
+    media = desk.inspected()
+    delete(desk.member, media)
+    for area in ("originals", "posters"):
+        desk.store.remove(desk.key(area, media))
+    as_released = "purged = true, filename = '', suggested_tags = '{}'"
+    desk.sql(f"UPDATE media SET {as_released} WHERE media_id = %s", media.media_id)
+
+    erasure = erase(desk, desk.member)
+    assert (is_done(erasure), desk.remains(media)) == (False, ["job", "thumbnail"])
+    desk.run(desk.jobs.inspect, media)
+    assert (is_done(work(desk, erasure)), desk.remains(media)) == (True, [])
+
+
 def test_words_that_were_carried_over_to_others_cuts_go_too(desk, words):
     editor, second_editor = (desk.tenant.actor("member", "librarian") for _ in range(2))
     first = desk.approved(title=words, tags=[f"{words}tag"])

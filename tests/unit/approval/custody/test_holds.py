@@ -186,7 +186,9 @@ def test_reconcile_removes_the_words_that_an_earlier_releases_purge_left(desk):
     as_released = "purged = true, filename = '', title = '', suggested_tags = '{}'"
     desk.sql(f"UPDATE media SET {as_released} WHERE media_id = %s", media.media_id)
 
-    assert findings(desk) == [(media.media_id, pb.FINDING_KIND_LEFTOVER_TEXT, False)]
+    left = (pb.FINDING_KIND_LEFTOVER_TEXT, pb.FINDING_KIND_ORPHAN_OBJECT)
+    assert findings(desk) == [(media.media_id, kind, False) for kind in left]
+    assert desk.remains(media) == ["thumbnail"]
     assert words_left(desk, media) == 2
     desk.reconcile_periodically()
     assert (findings(desk), words_left(desk, media)) == ([], 0)

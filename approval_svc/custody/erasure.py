@@ -13,7 +13,14 @@ from uuid import UUID
 import sqlalchemy as sa
 
 from approval_svc.custody import texts
-from approval_svc.db.hold_rows import ACTIVE, IS_HELD, covering, lock_holds, purge_clocks
+from approval_svc.db.hold_rows import (
+    ACTIVE,
+    IS_HELD,
+    covering,
+    lock_holds,
+    purge_begun,
+    purge_clocks,
+)
 from approval_svc.db.media_rows import COLUMNS, NOBODY, MediaRecords, MediaRow, this
 from approval_svc.db.tables import (
     BY_A_PERSON,
@@ -97,7 +104,7 @@ class MediaTraces:
         for row in rows:
             if row.uploader_id != erasure.actor_id:
                 continue
-            if row.purged:
+            if purge_begun(row):
                 if row.has_thumbnail and not row.purge_start_time:
                     # Release 0.1 purged it, and left what it does not know. Any job removes that.
                     queue.defer_once(conn, INSPECT, Job(row.tenant_id, row.media_id))
@@ -116,11 +123,12 @@ class MediaTraces:
                 # Release 0.1 may have purged it, and knows only some of the texts.
                 texts.remove(conn, row)
                 conn.execute(sa.update(holds).where(covering(row)).values(reason=""))
+                rename(conn, erasure, holds.c.uploader_id, covering(row))
             else:
                 self._erase_from_anothers(conn, erasure, row)
         media_ids = [row.media_id for row in rows]
         places: dict[sa.ColumnElement[str], dict[str, object]] = {
-            media.c.uploader_id: {"operation_id": ""},
+            media.c.uploader_id: {"operation_id": "", "collection": ""},
             media.c.reviewer_id: {"review_note": ""},
             media.c.reopener_id: {"reopen_reason": ""},
             media.c.deleter_id: {"delete_reason": ""},

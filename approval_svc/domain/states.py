@@ -115,7 +115,7 @@ _KNOWN_TO_RELEASE_0_1 = {
 # Stored as a kind of UPDATED, since release 0.1 fails on a type that it does not know.
 SUBTYPES = {
     _Event.RELEASED: Transition("release a claim", {_State.IN_REVIEW}, _State.READY),
-    _Event.REOPENED: Transition("reopen", DECIDED, _State.READY),
+    _Event.REOPENED: Transition("reopen", INSPECTED, _State.READY),
     _Event.SIGNED_OFF: Transition("approve", {_State.IN_REVIEW}, _State.READY),
     **dict.fromkeys(
         (_Event.COMMENT_ADDED, _Event.COMMENT_UPDATED, _Event.COMMENT_DELETED),

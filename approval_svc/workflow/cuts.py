@@ -16,9 +16,10 @@ from approval_svc.db.media_rows import (
     lock,
     require_visible,
 )
-from approval_svc.db.tables import media
+from approval_svc.db.tables import erasure_media, media
 from approval_svc.domain.states import MediaState
 from shared.db.connections import Database
+from shared.erasure.records import erasures
 from shared.errors import ErrorReason, InvalidArgument, not_found
 from shared.rpc.identity import Caller, Role
 
@@ -49,20 +50,36 @@ def next_cut(
     if live >= MAX_CUTS:
         rule = f"must be of a series with fewer than {MAX_CUTS} cuts; delete an old one"
         raise InvalidArgument(("replaces_media_id", rule))
-    kept = {
-        name: given[name] or getattr(replaced, name) for name in ("title", "tags", "collection")
-    }
-    carried = _carried_words(replaced, given)
+    old = _without_erased_words(conn, replaced)
+    kept = {name: given[name] or old[name] for name in ("title", "tags", "collection")}
+    carried = _carried_words(old, given)
     return given | kept | {"series_id": series_id, "cut": last + 1, "carried_words": carried}
 
 
-def _carried_words(replaced: MediaRow, given: dict[str, Any]) -> dict[str, list[str]]:
+def _without_erased_words(conn: sa.Connection, replaced: MediaRow) -> dict[str, Any]:
+    """A hold can keep an erased person's words on a cut. They must not spread from there."""
+    erased = conn.scalars(
+        sa.select(erasures.c.actor_id).where(
+            erasures.c.tenant_id == replaced.tenant_id,
+            erasures.c.erasure_id == erasure_media.c.erasure_id,
+            erasure_media.c.media_id == replaced.media_id,
+        )
+    )
+    words = {word for whose in erased for word in replaced.carried_words.get(whose, ())}
+    title = "" if replaced.title in words else replaced.title
+    return replaced._asdict() | {
+        "title": title,
+        "tags": [t for t in replaced.tags if t not in words],
+    }
+
+
+def _carried_words(old: dict[str, Any], given: dict[str, Any]) -> dict[str, list[str]]:
     """By the uploader of the cut in which each first stood."""
-    title, tags = [] if given["title"] else [replaced.title], [] if given["tags"] else replaced.tags
-    earlier = {word: whose for whose, words in replaced.carried_words.items() for word in words}
+    title, tags = [] if given["title"] else [old["title"]], [] if given["tags"] else old["tags"]
+    earlier = {word: whose for whose, words in old["carried_words"].items() for word in words}
     carried: dict[str, list[str]] = {}
     for word in filter(None, [*title, *tags]):
-        carried.setdefault(earlier.get(word, replaced.uploader_id), []).append(word)
+        carried.setdefault(earlier.get(word, old["uploader_id"]), []).append(word)
     return carried
 
 

@@ -10,11 +10,17 @@ from approval_svc.db.collections import rules_for
 from approval_svc.db.media_rows import MediaRecords, MediaRow, Outcome, fetch, require_visible
 from approval_svc.domain import search_terms
 from approval_svc.domain.rules import Rules
-from approval_svc.domain.states import MediaEventType, ReviewDecision, require_allowed
+from approval_svc.domain.states import (
+    DECIDED,
+    REVIEWABLE,
+    MediaEventType,
+    ReviewDecision,
+    require_allowed,
+)
 from approval_svc.jobs.media_jobs import prepare_for_review
 from approval_svc.workflow.claims import Claims, holds_claim, require_claim, require_reviewer
 from shared import idempotency
-from shared.errors import ApiError, ErrorReason, Transient
+from shared.errors import ApiError, ErrorReason, Transient, invalid_transition
 from shared.idempotency import Operation
 from shared.rpc.identity import Caller
 from shared.versioning import require_version
@@ -95,12 +101,14 @@ class Decisions:
     ) -> Outcome:
         def apply(conn: sa.Connection, row: MediaRow) -> MediaRow:
             require_version(expected_version, row.version, row.state)
+            if row.state not in DECIDED and not (row.state in REVIEWABLE and row.sign_offs):
+                raise invalid_transition("reopen", row.state, DECIDED)
             row = self.records.record(
                 conn,
                 row,
                 MediaEventType.REOPENED,
                 caller.actor_id,
-                reopened_from=row.state,
+                reopened_from=row.state if row.state in DECIDED else row.reopened_from,
                 reopener_id=caller.actor_id,
                 reopen_reason=reason,
                 reviewer_id=None,

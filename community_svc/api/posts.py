@@ -120,6 +120,7 @@ class PostRpcs:
         return pb.ListPostEventsResponse(
             events=[messages.event(row) for row in page.items],
             cursor=page.next_token,
+            held_back=not post_id and self.posts.is_feed_held_back(caller),
         )
 
     def _attachments(self, fields: Fields, short_form: object) -> list[tuple[UUID, str]]:

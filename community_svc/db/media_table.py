@@ -8,7 +8,7 @@ from uuid import UUID
 import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import insert
 
-from community_svc.db.tables import media_feed, media_states
+from community_svc.db.tables import attachments, media_feed, media_states
 from community_svc.domain.states import MediaState
 from shared.db.columns import age
 from shared.db.rows import Row
@@ -91,7 +91,10 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
     new, old = upsert.excluded, media_states.c
     news = {name: sa.func.greatest(new[name], old[name]) for name in ("version", "decision_time")}
     facts: dict[str, object] = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
-    facts["uploader_id"] = sa.case((new.state != MediaState.DELETED, facts["uploader_id"]))
+    # An erasure needs the uploader to find the messages that showed it.
+    is_posted = sa.exists().where(attachments.c.media_id == sa.literal_column("excluded.media_id"))
+    keeps_uploader = (new.state != MediaState.DELETED) | is_posted
+    facts["uploader_id"] = sa.case((keeps_uploader, facts["uploader_id"]))
     dates_what_we_know = (new.version == old.version) & new.decision_time.is_not(None)
     # After a restore of the approval service, its versions can be behind ours. Its clock is not.
     is_later = (old.state != MediaState.DELETED) & sa.or_(
@@ -111,4 +114,5 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
 def correct_facts(conn: sa.Connection, told: Media) -> None:
     """Whatever the version: release 0.1 stores a correction's version and keeps the old facts."""
     facts = {name: getattr(told, name) for name in _FACTS}
-    conn.execute(sa.update(media_states).where(media_states.c.media_id == told.media_id), facts)
+    live = media_states.c.media_id == told.media_id, media_states.c.state != MediaState.DELETED
+    conn.execute(sa.update(media_states).where(*live), facts)

@@ -334,7 +334,7 @@ media_states = sa.Table(
     required("tenant_id"),
     required("version", sa.BigInteger),
     required("state", enum_column(MediaState)),
-    # Goes with the media's deletion.
+    # Goes with the media's deletion, unless a post has it.
     sa.Column("uploader_id", sa.Text),
     # These are missing for media that was deleted before we heard of it.
     sa.Column("kind", sa.Text),

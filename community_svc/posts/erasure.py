@@ -16,6 +16,7 @@ from community_svc.db.changes import Changes, LockedPost
 from community_svc.db.tables import (
     DONE_TO_A_POST,
     announcements,
+    attachments,
     attempts,
     media_feed,
     media_states,
@@ -63,9 +64,8 @@ class PostTraces:
         if post_ids := conn.scalars(_posts_that_name(erasure)).all():
             self._erase_from(conn, erasure, post_ids)
             return True
-        if media_ids := _media_of(conn, erasure, erasure.actor_id):
-            deleted = {"state": MediaState.DELETED, "version": _LAST_VERSION}
-            _update_media(conn, media_ids, uploader_id=erasure.pseudonym, **deleted)
+        if media_ids := _media_of(conn, erasure, media_states.c.version < _LAST_VERSION):
+            _update_media(conn, media_ids, state=MediaState.DELETED, version=_LAST_VERSION)
         return bool(media_ids)
 
     def settle(self, erasure: Erasure) -> bool:
@@ -122,21 +122,22 @@ class PostTraces:
         rename(conn, erasure, post_events.c.actor_id, *trails)
 
     def _take_down_media(self, erasure: Erasure) -> None:
-        """Other people's posts of it. Until that is done, the pseudonym marks the media."""
+        """Other people's posts of it. Until that is done, the media keeps the id."""
         while True:
             with self.db.connect() as conn:
-                if not (media_ids := _media_of(conn, erasure, erasure.pseudonym)):
-                    return
+                media_ids = _media_of(conn, erasure, media_states.c.version == _LAST_VERSION)
+            if not media_ids:
+                return
             self.follower.judge_posts_of(media_ids)
             with self.db.transaction() as conn:
-                _update_media(conn, media_ids, uploader_id=None)
+                _update_media(conn, media_ids, uploader_id=erasure.pseudonym)
 
     def _count_messages(self, conn: sa.Connection, erasure: Erasure) -> Counter[str]:
         fate = self._messages(erasure).c.fate
         return Counter(dict(conn.execute(sa.select(fate, sa.func.count()).group_by(fate)).all()))
 
     def _messages(self, erasure: Erasure) -> sa.Subquery:
-        """The announcements of the erased posts. One that cannot have been sent has no `fate`."""
+        """Of their posts, and of others' posts of their media. One never sent has no `fate`."""
         it = announcements.c
         retracting = it.retraction_state == _PENDING
         first_look_up = it.next_look_up_time.is_not(None) & (it.look_ups == 0)
@@ -158,10 +159,15 @@ class PostTraces:
             (it.doubt_since.is_not(None), RemainingReason.DELIVERY_UNKNOWN),
         )
         fate = sa.case(*((applies, str(name)) for applies, name in fates)).label("fate")
+        taken_down = sa.union(
+            sa.select(posts.c.post_id).where(named(posts.c.author_id, erasure)),
+            sa.select(attachments.c.post_id)
+            .join(media_states, media_states.c.media_id == attachments.c.media_id)
+            .where(named(media_states.c.uploader_id, erasure), ~attachments.c.pending),
+        )
         return (
             sa.select(*it["post_id", "position", "channel", "destination", "message_id"], fate)
-            .join(posts, posts.c.post_id == it.post_id)
-            .where(named(posts.c.author_id, erasure))
+            .where(it.post_id.in_(taken_down))
             .subquery()
         )
 
@@ -188,8 +194,10 @@ def _posts_that_name(erasure: Erasure) -> sa.Select[UUID]:
     return sa.select(sa.union_all(*places).subquery().c.post_id).limit(_CHUNK)
 
 
-def _media_of(conn: sa.Connection, erasure: Erasure, uploader_id: str) -> Sequence[UUID]:
-    theirs = named(media_states.c.uploader_id, erasure, uploader_id)
+def _media_of(
+    conn: sa.Connection, erasure: Erasure, which: sa.ColumnElement[bool]
+) -> Sequence[UUID]:
+    theirs = named(media_states.c.uploader_id, erasure, erasure.actor_id) & which
     return conn.scalars(sa.select(media_states.c.media_id).where(theirs).limit(_CHUNK)).all()
 
 

@@ -98,6 +98,10 @@ class Posts:
         key = post_id or events.WAKEUP_KEY
         return self.wakeups.wait_for(key, read(), read, lambda found: found.items, wait)
 
+    def is_feed_held_back(self, caller: Caller) -> bool:
+        with self.db.connect() as conn:
+            return bool(post_log.lag(conn, caller.tenant_id))
+
 
 def _exists(tenant_id: str, post_id: UUID) -> sa.Exists:
     return sa.exists().where(posts.c.tenant_id == tenant_id, posts.c.post_id == post_id)

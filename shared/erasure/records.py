@@ -25,6 +25,8 @@ erasures = sa.Table(
     required("requester_id"),
     time_now("create_time"),
     sa.Column("done_time", Timestamp),
+    # Tells a worker whether another has done something since it looked.
+    required("steps", sa.BigInteger, "0"),
     sa.PrimaryKeyConstraint("tenant_id", "erasure_id"),
     sa.CheckConstraint("done_time IS NOT NULL OR actor_id IS NOT NULL", "running_has_actor"),
     sa.Index(

@@ -39,8 +39,10 @@ class Eraser:
             if not (erasure := conn.execute(locked).one_or_none()):
                 return False
             if _forget_operations(conn, erasure) or self.traces.erase_some(conn, erasure):
+                conn.execute(sa.update(erasures).where(this(erasure)), {"steps": erasure.steps + 1})
                 return True
-            if may_end:
+            # Another worker's step may have begun work that `settle` did not see.
+            if may_end and erasure.steps == seen.steps:
                 self._end(conn, erasure)
             return False
 

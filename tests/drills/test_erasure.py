@@ -125,7 +125,7 @@ def test_after_an_erasure_with_kills_nothing_of_the_person_is_found(stack):
             (COMMUNITY, APPROVAL),
         )
 
-    assert (posts.post_count, posts.retracted_message_count) == (POSTS + 1, POSTS + 1)
+    assert (posts.post_count, posts.retracted_message_count) == (POSTS + 1, POSTS + 2)
     assert (posts.report_count, posts.remaining_message_count) == (1, 0)
     assert (media.media_count, media.comment_count, media.hold_ids) == (4, 1, [scene.hold.hold_id])
     held = scene.held.media_id

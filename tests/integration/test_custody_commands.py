@@ -66,12 +66,18 @@ def test_erase_says_what_is_left(waybill, club, inbox):
     assert f"{hold.hold_id}  HELD\n" in result.stdout
     assert f"{post.post_id}  RETRACTION_FAILED  inbox {club.destination} " in result.stdout
 
+    of_media, of_posts = (line.split()[-1] for line in result.stderr.splitlines())
+    again = waybill("erase", "--status", of_posts)
+    assert (again.exit_code, f"{post.post_id}  RETRACTION_FAILED" in again.stdout) == (3, True)
+    club.tenant.actor("custodian").ReleaseHold(hold_id=hold.hold_id)
+    eventually(lambda: waybill("erase", "--status", of_media).exit_code == 0, interval=0.5)
+
 
 def test_erase_begins_what_it_can_and_names_the_service_that_is_down(waybill, tenant, monkeypatch):
     monkeypatch.setattr("waybill.cli.connecting._RETRY_SECONDS", 0)
     result = waybill("erase", "ada", "--yes", WAYBILL_APPROVAL_ADDRESS=f"127.0.0.1:{free_port()}")
     assert result.exit_code == 1
-    assert result.stderr.startswith("waybill erase: the approval service: ")
+    assert result.stderr.splitlines()[-1].startswith("waybill erase: the approval service: ")
     assert len(tenant.actor("custodian").at(COMMUNITY).ListErasures().erasures) == 1
 
 
@@ -81,12 +87,14 @@ def test_erase_begins_what_it_can_and_names_the_service_that_is_down(waybill, te
         (("erase", "", "--yes"), {}, "cannot be empty"),
         (("erase", "ada", "--yes"), {"roles": ["operator"]}, "roles: custodian"),
         (("erase", "ada", "--yes"), {"WAYBILL_COMMUNITY_ADDRESS": None}, "needs both"),
+        (("erase", "--status", new_id()), {}, "neither service has"),
+        (("erase", "--status", "ada"), {}, "erasure_id"),
         (("audit",), {"roles": ["member"]}, "incomplete: Use a token"),
         (("audit", "--post", new_id()), {}, "No such post"),
         (("audit", "--post", new_id()), {"WAYBILL_COMMUNITY_ADDRESS": None}, "needs --community"),
         (("audit", "--since", "yesterday"), {}, "must be like 2026-03-01"),
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_a_mistake_is_named(waybill, arguments, options, problem):
     result = waybill(*arguments, **options)
@@ -115,10 +123,10 @@ def test_audit_exports_both_feeds_and_filters_them(waybill, club):
     ("text", "cell"),
     [
         ('=HYPERLINK("x","y")', '\'=HYPERLINK("x","y")'),
-        ("\t \u200b@SUM(1)", "'\t \u200b@SUM(1)"),
+        ("\t \u200b@SUM(1)", "'\t' \u200b@SUM(1)"),
         ("\uff1d1+1", "'\uff1d1+1"),
         ("'Tis", "''Tis"),
-        ('Zoë; "1",\r\n=2 🌹', 'Zoë; "1",\r\n=2 🌹'),
+        ('Zoë; "1",\r\n=2 🌹;"=3', 'Zoë; "1",\r\n\'=2 🌹;\'"=3'),
     ],
     ids=["formula", "behind spaces", "full width", "apostrophe", "separators"],
 )
@@ -130,3 +138,5 @@ def test_peoples_text_stays_text(waybill, tenant, text, cell):
     first = json.loads(waybill(*trail, "--format", "jsonl").stdout.splitlines()[0])
     assert (first["title"], first["actor_id"], first["sequence"]) == (text, text, 1)
     assert table(waybill(*trail, roles=["operator"]))[0]["title"] == ""
+    split_otherwise = csv.reader(io.StringIO(waybill(*trail).stdout, newline=""), delimiter=";")
+    assert [cell for row in split_otherwise for cell in row if cell.startswith("=")] == []

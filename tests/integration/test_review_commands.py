@@ -5,6 +5,7 @@ import urllib3
 from typer.testing import CliRunner
 
 from tests.support.approval import PHOTO, at_version, delete
+from tests.support.calls import new_id
 from tests.support.deployment import upload
 from tests.support.make_media import clip
 from waybill.cli import app
@@ -51,7 +52,11 @@ def test_two_reviewers_approve_a_cut_and_a_librarian_takes_that_back(run, tenant
     rejected = run("review", "reject", first.media_id, second, "--note", "No", by=one)
     assert [row[1] for row in rejected] == ["REJECTED"] * 2
     assert "INVALID_TRANSITION" in run("review", "release", second, status=1)[0][0]
-    assert "must be a version" in str(run("review", "reopen", f"{second}@new", status=2))
+    for version in ("new", "9" * 20):
+        assert "must be a version" in str(run("review", "reopen", f"{second}@{version}", status=2))
+    run("review", "reopen", second)
+    unknown, signed = run("review", "approve", missing := new_id(), second, by=one, status=1)
+    assert (unknown[:2], signed[3]) == ([missing, "MEDIA_NOT_FOUND"], "signed=r1")
 
 
 def test_a_comment_is_added_answered_resolved_and_deleted(run, staff):

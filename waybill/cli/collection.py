@@ -18,7 +18,7 @@ def set_(
     target: Target,
     name: Annotated[str, Argument(metavar="NAME")],
     required_approvals: Annotated[
-        int | None, Option(metavar="N", min=1, help="How many reviewers must approve.")
+        int | None, Option(metavar="N", min=1, max=10, help="How many reviewers must approve.")
     ] = None,
     forbid_self_review: Annotated[
         bool | None, Option("--forbid-self-review/--allow-self-review", help="Of the uploader.")

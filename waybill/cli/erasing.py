@@ -1,13 +1,15 @@
 """What `waybill erase` asks of the two services, and prints."""
 
+import sys
 import time
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from typing import Any
 
 from waybill.cli.files import shown
-from waybill.client import Client, WaybillError
+from waybill.client import Client, ErasureNotFoundError, WaybillError
 from waybill.devstack.errors import StackError
 from waybill.v1 import common_pb2
 from waybill.v1 import community_post_pb2 as posts
@@ -47,10 +49,27 @@ def erase_everywhere(client: Client, actor_id: str, wait: float) -> bool:
         except WaybillError as error:
             failures.append(f"the {service} service: {error}")
         print(*_lines(service, erasure), sep="\n")
-        all_gone &= not (erasure.actor_id or erasure.remaining_message_count)
+        if not _is_all_gone(erasure):
+            all_gone = False
+            print(f"To check again: waybill erase --status {erasure.erasure_id}", file=sys.stderr)
     if failures:
         raise StackError("; ".join(failures))
     return all_gone
+
+
+def show_status(client: Client, erasure_id: str, wait: float) -> bool:
+    """Returns whether that erasure has left nothing."""
+    for service, (_, request) in _REQUESTS.items():
+        with suppress(ErasureNotFoundError):
+            erasure = getattr(client, service).GetErasure(request(erasure_id=erasure_id)).erasure
+            erasure = _await(client, service, erasure, time.monotonic() + wait)
+            print(*_lines(service, erasure), sep="\n")
+            return _is_all_gone(erasure)
+    raise StackError("neither service has an erasure with this id")
+
+
+def _is_all_gone(erasure: Erasure) -> bool:
+    return not (erasure.actor_id or erasure.remaining_message_count)
 
 
 def _await(client: Client, service: str, erasure: Erasure, end: float) -> Erasure:

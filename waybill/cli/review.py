@@ -1,5 +1,6 @@
 """`waybill review`"""
 
+import re
 from typing import Annotated, Any
 
 import typer
@@ -80,9 +81,15 @@ def _decide(target: Target, named: list[str], decision: str, note: str) -> None:
 
 
 def _as_seen(call: Calls, named: str) -> dict[str, Any]:
+    from waybill.client import MediaNotFoundError
+
     media_id, has_version, version = named.partition("@")
     if not has_version:
-        version = str(call("GetMedia", media_id=media_id).media.version)
-    if not version.isdecimal():
+        try:
+            version = str(call("GetMedia", media_id=media_id).media.version)
+        except MediaNotFoundError:
+            # The change is refused likewise, and in a batch for this media alone.
+            version = "1"
+    if not re.fullmatch("[0-9]{1,18}", version):
         raise typer.BadParameter("what follows @ must be a version, such as 3", param_hint="MEDIA")
     return {"media_id": media_id, "expected_version": int(version)}

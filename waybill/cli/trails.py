@@ -3,8 +3,10 @@
 import codecs
 import csv
 import json
+import re
+import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -12,16 +14,18 @@ from functools import lru_cache
 from typing import Any, BinaryIO
 from uuid import UUID
 
-from waybill.client import Client, MediaNotFoundError, PermissionDeniedError, items
+from waybill.client import Client, MediaNotFoundError, PermissionDeniedError
+from waybill.devstack.errors import StackError
 from waybill.v1.community_post_pb2 import ListPostEventsRequest
 from waybill.v1.media_approval_pb2 import GetMediaRequest, ListMediaEventsRequest
 
 # Beside `time` and `title`, each is a field of MediaEvent, of PostEvent or of both.
 COLUMNS = """
     time media_id post_id sequence type actor_id version title old_state new_state rendition
-    comment_id community_id announcement_id old_content_state new_content_state old_delivery_state
-    new_delivery_state attempts
+    reopened_from comment_id community_id announcement_id old_content_state new_content_state
+    old_delivery_state new_delivery_state attempts
 """.split()  # noqa: SIM905
+_HELD_BACK_SECONDS = 10
 
 Entry = dict[str, str | int]
 
@@ -54,13 +58,43 @@ def of_media(client: Client, media_id: UUID | None, wanted: Filter) -> Iterator[
         return ""
 
     request = ListMediaEventsRequest(media_id=str(media_id or ""))
-    for event in filter(wanted.passes, items(client.approval.ListMediaEvents, request)):
+    for event in filter(
+        wanted.passes, _events(client.approval.ListMediaEvents, request, "media_id")
+    ):
         yield _entry(event, title=title_of(event.media_id))
 
 
 def of_posts(client: Client, post_id: UUID | None, wanted: Filter) -> Iterator[Entry]:
     request = ListPostEventsRequest(post_id=str(post_id or ""))
-    return map(_entry, filter(wanted.passes, items(client.community.ListPostEvents, request)))
+    events = _events(client.community.ListPostEvents, request, "post_id")
+    return map(_entry, filter(wanted.passes, events))
+
+
+def _events(rpc: Callable[[Any], Any], request: Any, id_field: str) -> Iterator[Any]:
+    """At least all that were committed when it began, or else it says what is missing."""
+    began, latest, seen, pruned = datetime.now(UTC), None, set(), 0
+    while True:
+        reply = rpc(request)
+        for event in reply.events:
+            if (resource_id := getattr(event, id_field)) not in seen:
+                seen.add(resource_id)
+                pruned += event.sequence > 1
+            latest = event.time.ToDatetime(UTC)
+            yield event
+        if reply.events:
+            request.after = reply.cursor
+            request.ClearField("wait")
+        elif not reply.held_back or (latest and latest > began):
+            break
+        elif request.HasField("wait"):
+            raise StackError(
+                "the export is incomplete: a transaction that stays open in Postgres holds back "
+                "the latest events"
+            )
+        else:
+            request.wait.FromSeconds(_HELD_BACK_SECONDS)
+    if pruned:
+        print(f"Pruning has removed the start of {pruned} of these trails.", file=sys.stderr)
 
 
 def write_json_lines(entries: Iterable[Entry], file: BinaryIO) -> None:
@@ -69,7 +103,6 @@ def write_json_lines(entries: Iterable[Entry], file: BinaryIO) -> None:
 
 
 def write_csv(entries: Iterable[Entry], file: BinaryIO) -> None:
-    # Every text is quoted, so that a spreadsheet which splits at `;` cannot find a cell within one.
     table = csv.DictWriter(codecs.getwriter("utf-8")(file), COLUMNS, quoting=csv.QUOTE_NONNUMERIC)
     table.writeheader()
     for entry in entries:
@@ -77,13 +110,19 @@ def write_csv(entries: Iterable[Entry], file: BinaryIO) -> None:
 
 
 def _as_text(value: str | int) -> str | int:
-    """Spreadsheets run a cell that starts like a formula, even behind spaces or in full width. An
-    apostrophe is itself marked too, so that removing one always gives the text back."""
+    """A spreadsheet that splits at `;` or at tabs ignores our quotes, and finds more cells."""
     if isinstance(value, int):
         return value
-    shown = (char for char in unicodedata.normalize("NFKC", value) if char.isprintable())
-    first = next((char for char in shown if char != " "), " ")
-    return f"'{value}" if first in "=+-@'" else value
+    first, *others = re.split(r"(?<=[;\t\r\n])", value)
+    return _mark(value) + first + "".join(_mark(cell) + cell for cell in others)
+
+
+def _mark(cell: str) -> str:
+    """Spreadsheets run a cell that starts like a formula, even behind spaces or in full width. An
+    apostrophe is itself marked too, so that removing one always gives the text back."""
+    shown = (char for char in unicodedata.normalize("NFKC", cell) if char.isprintable())
+    first = next((char for char in shown if char not in ' "'), " ")
+    return "'" if first in "=+-@'" else ""
 
 
 def _entry(event: Any, **others: str) -> Entry:

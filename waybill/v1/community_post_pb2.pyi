@@ -936,12 +936,14 @@ class ListPostEventsRequest(_message.Message):
     def __init__(self, after: _Optional[str] = ..., wait: _Optional[_Union[datetime.timedelta, _duration_pb2.Duration, _Mapping]] = ..., post_id: _Optional[str] = ..., page_size: _Optional[int] = ...) -> None: ...
 
 class ListPostEventsResponse(_message.Message):
-    __slots__ = ("events", "cursor")
+    __slots__ = ("events", "cursor", "held_back")
     EVENTS_FIELD_NUMBER: _ClassVar[int]
     CURSOR_FIELD_NUMBER: _ClassVar[int]
+    HELD_BACK_FIELD_NUMBER: _ClassVar[int]
     events: _containers.RepeatedCompositeFieldContainer[PostEvent]
     cursor: str
-    def __init__(self, events: _Optional[_Iterable[_Union[PostEvent, _Mapping]]] = ..., cursor: _Optional[str] = ...) -> None: ...
+    held_back: bool
+    def __init__(self, events: _Optional[_Iterable[_Union[PostEvent, _Mapping]]] = ..., cursor: _Optional[str] = ..., held_back: _Optional[bool] = ...) -> None: ...
 
 class Channel(_message.Message):
     __slots__ = ("channel", "kind", "paused", "health", "last_fault", "next_probe_time", "can_look_up", "can_update", "can_retract", "down_rooms")

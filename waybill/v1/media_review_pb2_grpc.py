@@ -155,7 +155,7 @@ class MediaReviewServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ReopenReview(self, request, context):
-        """Takes back an approval or a rejection: the media is READY again, with no sign-offs.
+        """Takes back an approval, a rejection or sign-offs: the media is READY again, with no sign-offs.
         Role: librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)

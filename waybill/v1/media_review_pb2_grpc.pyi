@@ -42,7 +42,7 @@ class MediaReviewServiceStub:
     INVALID_TRANSITION, REVIEW_CLAIMED.
     """
     ReopenReview: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.ReopenReviewRequest, _media_review_pb2.ReopenReviewResponse]
-    """Takes back an approval or a rejection: the media is READY again, with no sign-offs.
+    """Takes back an approval, a rejection or sign-offs: the media is READY again, with no sign-offs.
     Role: librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
     """
     BatchReviewMedia: _grpc.UnaryUnaryMultiCallable[_media_review_pb2.BatchReviewMediaRequest, _media_review_pb2.BatchReviewMediaResponse]
@@ -133,7 +133,7 @@ class MediaReviewServiceAsyncStub(MediaReviewServiceStub):
     INVALID_TRANSITION, REVIEW_CLAIMED.
     """
     ReopenReview: _aio.UnaryUnaryMultiCallable[_media_review_pb2.ReopenReviewRequest, _media_review_pb2.ReopenReviewResponse]  # type: ignore[assignment]
-    """Takes back an approval or a rejection: the media is READY again, with no sign-offs.
+    """Takes back an approval, a rejection or sign-offs: the media is READY again, with no sign-offs.
     Role: librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
     """
     BatchReviewMedia: _aio.UnaryUnaryMultiCallable[_media_review_pb2.BatchReviewMediaRequest, _media_review_pb2.BatchReviewMediaResponse]  # type: ignore[assignment]
@@ -233,7 +233,7 @@ class MediaReviewServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _media_review_pb2.ReopenReviewRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_media_review_pb2.ReopenReviewResponse, _abc.Awaitable[_media_review_pb2.ReopenReviewResponse]]:
-        """Takes back an approval or a rejection: the media is READY again, with no sign-offs.
+        """Takes back an approval, a rejection or sign-offs: the media is READY again, with no sign-offs.
         Role: librarian. Errors: MEDIA_NOT_FOUND, VERSION_CONFLICT, INVALID_TRANSITION.
         """
 

@@ -77,8 +77,11 @@ class ReviewModel(ApprovalModel):
 
     def ReopenReview(self, who, media_id, expected_version):
         media = self.GetMedia(who, media_id)
-        check(media, expected_version, "APPROVED", "REJECTED")
-        media.reopened_from, media.signers, media.reviewer, media.note = media.state, [], "", ""
+        signed = ("READY", "IN_REVIEW") if media.signers else ()
+        check(media, expected_version, "APPROVED", "REJECTED", *signed)
+        if media.state not in signed:
+            media.reopened_from = media.state
+        media.signers, media.reviewer, media.note = [], "", ""
         return media.record("REOPENED", who.name, "READY")
 
     def BatchReviewMedia(self, who, items, decision):

@@ -55,7 +55,7 @@ class ReviewMachine(ApprovalMachine):
 
     @rule(index=picks, stranger=strangers, drift=drifts)
     def reopen(self, index, stranger, drift):
-        media = self.choose(index, "APPROVED", "REJECTED")
+        media = self.choose(index, "APPROVED", "REJECTED", "READY")
         self.change_media(stranger or LIBRARIAN, "ReopenReview", media, drift)
 
     @rule(

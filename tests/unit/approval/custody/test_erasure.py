@@ -1,7 +1,9 @@
 from uuid import UUID
 
+import psycopg
 import pytest
 
+from approval_svc.custody.erasure import MediaTraces
 from approval_svc.jobs.media_jobs import PREVIEW
 from shared.jobs import queue
 from tests.support.approval import PHOTO, at_version, delete, ids, state_of
@@ -27,7 +29,7 @@ def erase(desk, person):
 
 
 def test_an_uploaders_media_is_purged_at_once_in_every_state(desk, words):
-    said = {"title": words, "tags": [words], "references": [words]}
+    said = {"title": words, "tags": [words], "references": [words], "collection": words}
     approved = desk.approved(PHOTO, f"{words}.jpg", **said)
     asked = desk.reviewer.AddComment(media_id=approved.media_id, text="?", visible_to_uploader=True)
     desk.member.AddComment(
@@ -194,3 +196,52 @@ def test_it_waits_for_a_job_that_may_still_write_a_rendition(desk):
     assert not is_done(erasure)
     desk.run(desk.jobs.make_preview, media)
     assert is_done(work(desk, erasure))
+
+
+def test_a_worker_does_not_end_an_erasure_that_another_has_just_taken_further(desk, monkeypatch):
+    media = desk.inspected()
+    erasure = desk.custodian.EraseActor(actor_id=desk.member.id).erasure
+    eraser, settle = desk.parts.eraser, MediaTraces.settle
+    assert eraser.run_once()
+
+    def settle_and_let_the_other_commit(traces, seen):
+        settled = settle(traces, seen)
+        other.rollback()
+        assert eraser.run_once()
+        return settled
+
+    with psycopg.connect(desk.parts.db.conninfo) as other, monkeypatch.context() as patch:
+        other.execute("SELECT FROM approval.erasures FOR UPDATE")
+        patch.setattr(MediaTraces, "settle", settle_and_let_the_other_commit)
+        eraser.run_once()
+
+    assert not is_done(desk.custodian.GetErasure(erasure_id=erasure.erasure_id).erasure)
+    assert (is_done(work(desk, erasure)), desk.remains(media)) == (True, [])
+
+
+def test_words_that_a_hold_keeps_do_not_spread_to_a_later_cut(desk, words):
+    editor = desk.tenant.actor("member", "librarian")
+    first = desk.approved(title=words, tags=[words])
+    second = desk.approved(by=editor, replaces_media_id=first.media_id)
+    hold = desk.custodian.PlaceHold(media_id=second.media_id, reason="Case").hold
+    erasure = erase(desk, desk.member)
+
+    third = desk.approved(by=editor, replaces_media_id=second.media_id)
+
+    assert (third.title, list(third.tags)) == ("", [])
+    desk.custodian.ReleaseHold(hold_id=hold.hold_id)
+    assert work(desk, erasure).actor_id == ""
+    assert tables_with(desk.parts.db, desk.member.id, words) == set()
+
+
+def test_a_hold_that_was_placed_after_the_erasure_does_not_keep_the_id(desk):
+    first = desk.custodian.PlaceHold(media_id=desk.inspected().media_id, reason="Case").hold
+    erasure = erase(desk, desk.member)
+    second = desk.custodian.PlaceHold(uploader_id=desk.member.id, reason="Appeal").hold
+
+    desk.custodian.ReleaseHold(hold_id=first.hold_id)
+    assert list(work(desk, erasure).hold_ids) == [second.hold_id]
+    desk.custodian.ReleaseHold(hold_id=second.hold_id)
+
+    assert work(desk, erasure).actor_id == ""
+    assert tables_with(desk.parts.db, desk.member.id) == set()

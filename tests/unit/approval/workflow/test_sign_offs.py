@@ -239,3 +239,21 @@ def test_only_a_librarian_who_asks_sees_deleted_media_and_why(desk):
         desk.reviewer.GetMedia(**asking)
     with refused("PERMISSION_DENIED"):
         desk.member.ListMedia(show_deleted=True)
+
+
+@pytest.mark.parametrize("rejected_before", [False, True])
+def test_a_librarian_takes_back_a_sign_off_that_was_a_slip(desk, rejected_before):
+    put(desk, required_approvals=2)
+    media = desk.inspected(collection="legal")
+    if rejected_before:
+        media = review(desk.reviewer, media, "REJECT")
+        media = desk.librarian.ReopenReview(**at_version(media)).media
+    with refused("INVALID_TRANSITION"):
+        desk.librarian.ReopenReview(**at_version(media))
+    signed = review(desk.reviewer, media)
+
+    reopened = desk.librarian.ReopenReview(**at_version(signed), reason="A slip").media
+
+    assert (state_of(reopened), signers(reopened)) == ("READY", [])
+    assert (reopened.reopened_from, reopened.reopen_reason) == (media.reopened_from, "A slip")
+    assert signers(review(desk.reviewer, reopened)) == [desk.reviewer.id]

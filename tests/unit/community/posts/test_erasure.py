@@ -313,3 +313,24 @@ def test_the_request_is_checked_and_replayed(custodian):
     assert (first.replayed, again.replayed, again.erasure) == (False, True, first.erasure)
     with refused("OPERATION_ID_REUSED"):
         custodian.EraseActor(actor_id="bob", operation_id="once")
+
+
+@pytest.mark.parametrize("deleted_first", [False, True])
+def test_a_message_of_anothers_post_of_their_media_is_awaited_and_reported(
+    world, custodian, receiver, deleted_first
+):
+    media_id = world.media(state="APPROVED")
+    neighbour = world.tenant.actor("member", "viewer")
+    post = neighbour.SubmitPost(**world.submission(media_id=media_id)).post
+    world.send()
+    receiver.script(Response(403))
+    if deleted_first:
+        tombstone = media_table.Media(UUID(media_id), world.tenant.id, 99, MediaState.DELETED)
+        with world.service.db.connect() as conn:
+            media_table.remember(conn, [tombstone])
+
+    erasure = erase(world, custodian, world.author)
+
+    assert (is_done(erasure), remaining(erasure)) == (True, ["RETRACTION_FAILED"])
+    assert erasure.remaining_messages[0].post_id == post.post_id
+    assert tables_with(world.service.db, world.author.id) == set()

@@ -81,6 +81,13 @@ class Authenticator:
         self._service, self._backend = Issuer(None), Issuer(settings.jwt_issuer)
         self._jwks = KeySet(partial(keys_at, settings.jwks_url)) if settings.jwks_url else None
         self._provider = configured_provider(settings, _ROLES_OF_PEOPLE)
+        # A provider may sign for other issuers with the same keys. Were those in the backends' set,
+        # such a token could name any tenant.
+        if self._provider and self._jwks and settings.jwt_issuer in (None, self._provider.name):
+            raise StartupError(
+                "WAYBILL_JWT_ISSUER: set it to your backends' own iss, to tell their tokens from "
+                "the provider's. If they have no keys of their own, unset WAYBILL_JWKS_URL."
+            )
         # A token serves many calls. It is verified once for each key, and its times on each call.
         self._decode = lru_cache(_REMEMBERED_TOKENS)(_decode)
         self._read_issuer = lru_cache(_REMEMBERED_TOKENS)(_read_issuer)

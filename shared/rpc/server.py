@@ -27,6 +27,7 @@ _SPARE_THREADS = 16
 # gRPC's own limit refuses with no reason, so it lies far above ours.
 _QUEUE_FACTOR = 32
 _READINESS_TIMEOUT_SECONDS = 3
+_MAX_HEADER_BYTES = 32 * 1024
 
 
 @contextmanager
@@ -45,6 +46,9 @@ def serving(
         maximum_concurrent_rpcs=queue,
         options=[
             ("grpc.max_receive_message_length", settings.max_request_bytes),
+            # By default gRPC refuses calls at random from 8 KiB on, and a token can take 11.
+            ("grpc.max_metadata_size", _MAX_HEADER_BYTES),
+            ("grpc.absolute_max_metadata_size", _MAX_HEADER_BYTES),
             # By default gRPC cancels calls at random once 1,000 wait for Python to take them.
             ("grpc.server.max_pending_requests", max(queue, 1000)),
             ("grpc.server.max_pending_requests_hard_limit", max(queue, 1000)),

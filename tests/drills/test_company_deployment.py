@@ -1,6 +1,10 @@
-"""As a company would run it: with its own identity provider, pooler and object store."""
+"""As a company would run it: with its own identity provider, pooler and object store.
+
+.ci/check-wheel does the rest: it runs the main job from the server's wheel and git URL.
+"""
 
 import secrets
+from uuid import uuid4
 
 import psycopg
 
@@ -43,7 +47,11 @@ def test_the_light_client_posts_with_a_providers_token_behind_pgbouncer_on_seawe
 ):
     python = light_client.oldest_environment(tmp_path / "venv")
     (tmp_path / "rose.jpg").write_bytes(make_media.photo())
-    identity_provider.add_user("ada", groups=["/staff"], realm_access={"roles": ["service"]})
+    # As many as Entra ID lists, which makes a token of 11 kB.
+    groups = ["/staff", *(str(uuid4()) for _ in range(199))]
+    identity_provider.add_user(
+        "ada", groups=groups, tenant="other", realm_access={"roles": ["service"]}
+    )
     identity_provider.add_user("olu", realm_access={"roles": ["operator"]})
 
     with running_servers(pooler="pgbouncer", store="seaweedfs") as servers:
@@ -76,10 +84,12 @@ def test_the_light_client_posts_with_a_providers_token_behind_pgbouncer_on_seawe
             assert [each.data["text"] for each in site.chat.announcements()] == ["First roses"]
             assert "waybill-grpc" not in report["installed"]
             assert report["installed"]["protobuf"].startswith("5.")
+            ada = tenant.bearing(identity_provider.token("ada"))
+            # Many times, since gRPC's default limit on headers refuses at random.
+            assert {ada.GetCaller().tenant_id for _ in range(30)} == {"acme"}
             with refused("PERMISSION_DENIED"):
-                tenant.bearing(identity_provider.token("ada")).ListHeldBackMediaEvents()
+                ada.ListHeldBackMediaEvents()
             for variables in site.environments.values():
                 doctor = run_waybill("doctor", **variables)
-                print(doctor.stdout)
                 assert doctor.returncode == 0, doctor.stdout + doctor.stderr
                 assert "through a pooler" in doctor.stdout

@@ -189,6 +189,7 @@ def test_backends_and_the_service_keep_their_own_claims_beside_a_provider(vendor
     with KeyServer(backends_key) as backend:
         verifier = authenticator(
             jwks_url=backend.url,
+            jwt_issuer="backend",
             oidc_issuer=vendor.issuer,
             oidc_audience="api://default",
             oidc_actor_claim="uid",
@@ -198,13 +199,24 @@ def test_backends_and_the_service_keep_their_own_claims_beside_a_provider(vendor
         service = mint_service_token(SERVICE_SECRET, "community", "acme")
 
         assert caller(vendor.token(OKTA), verifier) == Caller("studio", "00u1", set())
-        assert caller(jwt.encode(claims("member"), SECRET), verifier) == member
-        assert caller(backends_key.token("member"), verifier) == member
+        assert caller(jwt.encode(claims("member", iss="backend"), SECRET), verifier) == member
+        assert caller(backends_key.token("member", iss="backend"), verifier) == member
         assert caller(service, verifier) == Caller("acme", "community", {Role.SERVICE})
         # Neither can sign for the other, which would free the provider from its fixed tenant.
-        for token in (KEY.token("member"), vendor.token(OKTA, backends_key)):
+        for token in (KEY.token("member", iss="backend"), vendor.token(OKTA, backends_key)):
             with pytest.raises(ApiError, match="unknown key"):
                 caller(token, verifier)
+
+
+def test_another_issuer_on_the_providers_keys_does_not_pass_for_a_backend(vendor):
+    both = {"oidc_issuer": vendor.issuer, "oidc_tenant": "acme", "jwks_url": f"{vendor.url}/keys"}
+    stranger = KEY.token("operator", iss=f"{vendor.url}/another-directory", tenant="other")
+
+    for issuer in (None, vendor.issuer):
+        with pytest.raises(StartupError, match="WAYBILL_JWT_ISSUER: set it"):
+            authenticator(**both, jwt_issuer=issuer)
+    with pytest.raises(ApiError, match="another issuer"):
+        caller(stranger, authenticator(**both, jwt_issuer="backend"))
 
 
 def test_no_claim_group_or_key_of_a_provider_gives_the_service_role(vendor):

@@ -12,7 +12,7 @@ import urllib3
 from minio.credentials.credentials import Credentials
 from minio.credentials.providers import EnvAWSProvider, IamAwsProvider, Provider
 
-from shared.errors import Outage
+from shared.errors import Outage, StartupError
 from shared.process.logs import fault_name
 
 log = structlog.get_logger()
@@ -37,6 +37,8 @@ class CredentialChain(Provider):
     """
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        if os.environ.get("AWS_ACCESS_KEY_ID"):
+            _from_environment()  # A mistake here would never pass, so it stops the start.
         self._clock = clock
         self._fetching = threading.Lock()
         self._credentials: Credentials | None = None
@@ -88,8 +90,16 @@ def source() -> tuple[str, Callable[[], Credentials]]:
 
 
 def _from_environment() -> Credentials:
+    if not os.environ.get("AWS_ACCESS_KEY_ID") or not os.environ.get("AWS_SECRET_ACCESS_KEY"):
+        raise StartupError("Set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY")
     found, end = EnvAWSProvider().retrieve(), os.environ.get("AWS_CREDENTIAL_EXPIRATION")
-    expiration = datetime.fromisoformat(end) if end else None
+    try:
+        expiration = datetime.fromisoformat(end or "") if end or found.session_token else None
+    except ValueError:
+        raise StartupError(
+            "AWS_CREDENTIAL_EXPIRATION: set it to the end of AWS_SESSION_TOKEN, in the form "
+            "2030-01-01T12:00:00Z, so that no link claims to outlive it"
+        ) from None
     return Credentials(found.access_key, found.secret_key, found.session_token, expiration)
 
 

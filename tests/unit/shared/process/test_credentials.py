@@ -1,3 +1,4 @@
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -6,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 from structlog.testing import capture_logs
 
-from shared.errors import Outage
-from shared.process.credentials import CredentialChain, expiry
+from shared.errors import Outage, StartupError
+from shared.process.credentials import CredentialChain, expiry, source
 from tests.support.loopback_http import Response
 from tests.support.waiting import eventually
 
@@ -25,9 +26,9 @@ def chain(cloud, clock):
     return CredentialChain(lambda: cloud.now().timestamp())
 
 
-@pytest.mark.parametrize("source", ["instance", "container", "web identity"])
-def test_a_roles_credentials_are_renewed_half_way(cloud, chain, clock, source, tmp_path):
-    file = cloud.use(source, tmp_path)
+@pytest.mark.parametrize("place", ["instance", "container", "web identity"])
+def test_a_roles_credentials_are_renewed_half_way(cloud, chain, clock, place, tmp_path):
+    file = cloud.use(place, tmp_path)
     first = chain.retrieve()
     assert (first.access_key, first.session_token) == ("key-1", "session-1")
     assert expiry(first) == START.timestamp() + 3600
@@ -52,6 +53,30 @@ def test_the_environment_comes_first_and_is_not_used_past_its_end(cloud, chain, 
     with pytest.raises(Outage):
         chain.retrieve()
     assert not cloud.requests
+
+
+@pytest.mark.parametrize(
+    ("variables", "cause"),
+    [
+        ({"AWS_SECRET_ACCESS_KEY": ""}, "Set both"),
+        ({"AWS_SESSION_TOKEN": "session"}, "AWS_CREDENTIAL_EXPIRATION"),
+        ({"AWS_CREDENTIAL_EXPIRATION": "tomorrow"}, "AWS_CREDENTIAL_EXPIRATION"),
+    ],
+)
+def test_half_a_key_or_a_session_of_unknown_end_stops_the_start(
+    cloud, monkeypatch, variables, cause
+):
+    whole = {"AWS_ACCESS_KEY_ID": "exported", "AWS_SECRET_ACCESS_KEY": "secret"}
+    for name, value in (whole | variables).items():
+        monkeypatch.setenv(name, value)
+
+    with pytest.raises(StartupError, match=cause):
+        CredentialChain()
+
+
+def test_a_test_that_forgets_the_stand_in_asks_no_metadata_service():
+    assert [name for name in os.environ if name.startswith("AWS_")] == ["AWS_EC2_METADATA_DISABLED"]
+    assert source()[0] == "AWS_ACCESS_KEY_ID"
 
 
 def test_the_metadata_service_can_be_switched_off(cloud, chain, monkeypatch):

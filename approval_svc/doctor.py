@@ -1,7 +1,6 @@
 """`waybill doctor approval`"""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from functools import partial
 from urllib.parse import parse_qsl, urlencode
 
@@ -33,9 +32,12 @@ def examine_uploads(settings: Settings) -> Iterator[Finding]:
                 "The key of upload links cannot read.",
                 f"{_UPLOAD_KEY} can read. Allow it only s3:PutObject, under originals/.",
             )
-        # The examination of the bucket has said so if the public endpoint does not answer.
-        with suppress(Outage):
+        try:
             yield bucket.cors(signer(), "PUT", key)
+        except Outage:
+            yield Finding(
+                None, "CORS was not tried, since the host of users' links did not answer."
+            )
     finally:
         with trying("list, abort or remove an upload", settings):
             store.erase(key)

@@ -216,7 +216,7 @@ def connect(address: Address, schema: str) -> Iterator[sa.Connection]:
             if conn.scalar(sa.select(sa.func.current_schema())) != schema:
                 raise StartupError(
                     f"{address.variable}: its role has no schema '{schema}'. "
-                    "Run `waybill provision`."
+                    f"Use the {schema} service's own role, or run `waybill provision`."
                 )
             conn.commit()
             yield conn

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 import urllib3
@@ -60,17 +61,13 @@ def _chain() -> Finding:
     name, fetch = credentials.source()
     try:
         found = fetch()
+    except StartupError:
+        raise
     except Exception:
         raise StartupError(
             f"WAYBILL_S3_CREDENTIALS: no credentials came from {name}. Check the AWS_* variables, "
             "and that the role is attached and trusts this identity."
         ) from None
-    if found.session_token and not found.expiration:
-        return Finding(
-            False,
-            "AWS_SESSION_TOKEN has no known end, so links could claim to outlive it. "
-            "Set AWS_CREDENTIAL_EXPIRATION.",
-        )
     until = f", until {found.expiration:%F %T} UTC" if found.expiration else ""
     return Finding(True, f"Credentials come from {name}{until}.")
 
@@ -109,15 +106,15 @@ def _links(settings: ServiceSettings, key: str) -> Iterator[Finding]:
         yield expect(
             reply.data == CONTENT,
             "They work at WAYBILL_S3_PUBLIC_ENDPOINT too.",
-            "At WAYBILL_S3_PUBLIC_ENDPOINT, a link "
-            + refusal(reply, "WAYBILL_S3_READ_ACCESS_KEY", "s3:GetObject"),
+            f"At WAYBILL_S3_PUBLIC_ENDPOINT, a link got HTTP {reply.status}. If links work "
+            "otherwise, it must lead to the same store, and leave the Host and the path alone.",
         )
     yield cors(public, "GET", key)
 
 
 def cors(signer: Signer, method: str, key: str) -> Finding:
     """Asks as a page of the console would."""
-    origin = os.environ.get("WAYBILL_CONSOLE_URL", "").removesuffix("/")
+    origin = _origin()
     asked = {"Origin": origin or "https://any.example", "Access-Control-Request-Method": method}
     reply = request("OPTIONS", signer.sign(method, key, LINK_LIFE).url, headers=asked)
     methods = reply.headers.get("Access-Control-Allow-Methods", "").replace(",", " ").split()
@@ -132,13 +129,22 @@ def cors(signer: Signer, method: str, key: str) -> Finding:
     return Finding(False, f"Pages of {origin} cannot {method}. Allow that in the bucket's CORS.")
 
 
+def _origin() -> str:
+    if not (url := os.environ.get("WAYBILL_CONSOLE_URL")):
+        return ""
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.netloc:
+        raise StartupError("Give --origin or WAYBILL_CONSOLE_URL as https://HOST, to try CORS.")
+    return f"{parts.scheme}://{parts.netloc}"
+
+
 def request(
     method: str, url: str, body: bytes | None = None, headers: dict[str, str] | None = None
 ) -> urllib3.BaseHTTPResponse:
     try:
-        return urllib3.request(
-            method, url, body=body, headers=headers, retries=False, timeout=_TIMEOUT_SECONDS
-        )
+        # A connection for each: a store may close one, without a word, after a refusal.
+        with urllib3.PoolManager(retries=False, timeout=_TIMEOUT_SECONDS) as http:
+            return http.request(method, url, body=body, headers=headers)
     except urllib3.exceptions.HTTPError as error:
         raise Outage("object store") from error
 

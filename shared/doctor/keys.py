@@ -1,9 +1,12 @@
-"""Whether the service has keys to verify tokens with, and how it reads a token."""
+"""Whether the service has keys for tokens and TLS, and how it reads a token."""
 
 import os
+import ssl
 from collections.abc import Callable, Iterator, Sized
+from datetime import UTC, datetime
 from functools import partial
 
+from cryptography import x509
 from pydantic import SecretStr
 
 from shared.doctor.report import Finding, expect
@@ -12,6 +15,7 @@ from shared.process.settings import ServiceSettings
 from shared.rpc.identity import Authenticator, Role
 from shared.rpc.issuers import configured_provider
 from shared.rpc.key_sets import UnreadableKeys, keys_at
+from shared.rpc.server import read_pem
 
 
 def examine(settings: ServiceSettings) -> Iterator[Finding]:
@@ -35,6 +39,27 @@ def examine(settings: ServiceSettings) -> Iterator[Finding]:
         )
     if token := os.environ.get("WAYBILL_TOKEN"):
         yield _reading_of(token, authenticator)
+    if settings.tls_cert_file or settings.tls_key_file or settings.tls_client_ca_file:
+        yield _certificate(settings)
+
+
+def _certificate(settings: ServiceSettings) -> Finding:
+    certificate, key = read_pem(settings.tls_cert_file), read_pem(settings.tls_key_file)
+    read_pem(settings.tls_client_ca_file)
+    mend = "Give WAYBILL_TLS_CERT_FILE and WAYBILL_TLS_KEY_FILE a pair in PEM, with no passphrase."
+    if not (certificate and key):
+        return Finding(False, mend)
+    try:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        context.load_cert_chain(str(settings.tls_cert_file), settings.tls_key_file, password="")
+    except ssl.SSLError:
+        return Finding(False, mend)
+    end = x509.load_pem_x509_certificate(certificate).not_valid_after_utc
+    return expect(
+        end > datetime.now(UTC),
+        f"The TLS certificate fits its key, and lasts until {end:%F}.",
+        f"The TLS certificate expired on {end:%F}. Renew it, and restart the service.",
+    )
 
 
 def _key_set(variable: str, url: str, read: Callable[[], Sized]) -> Iterator[Finding]:

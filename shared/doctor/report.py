@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from shared.errors import StartupError, Transient
 from shared.process.commands import configure
+from shared.process.logs import fault_name
 from shared.process.settings import ServiceSettings
 
 S = TypeVar("S", bound=ServiceSettings)
@@ -41,13 +42,16 @@ def main(
 
 
 def findings(examine: Callable[[S], Iterable[Finding]], settings: S) -> Iterator[Finding]:
-    """What would stop the service ends this examination, and no other."""
+    """A fault ends this examination, and no other."""
     try:
         yield from examine(settings)
     except StartupError as error:
         yield Finding(False, str(error))
     except Transient as fault:
         yield Finding(False, f"{fault.cause.capitalize()}. Try again, and look at its log.")
+    except Exception as error:
+        # Only its kind, since a library's text can quote a secret.
+        yield Finding(False, f"The check ended with {fault_name(error)}. Look at its settings.")
 
 
 def _print(subject: str, finding: Finding) -> None:

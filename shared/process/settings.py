@@ -1,5 +1,6 @@
 """The `WAYBILL_*` settings that both services have. docs/settings.md describes each."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
@@ -28,6 +29,23 @@ def _half_of_a_key(value: T, info: ValidationInfo) -> T:
     return value
 
 
+def _like(pattern: str, advice: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(advice)
+        return value
+
+    return AfterValidator(check)
+
+
+Endpoint = Annotated[
+    str,
+    _like(
+        r"(\[[^]]+\]|[^][/:@?#\s]+)(:\d{0,5})?/?",
+        "give HOST or HOST:PORT, with no scheme or path. WAYBILL_S3_SECURE chooses HTTPS",
+    ),
+]
+BucketName = Annotated[str, _like(r"[\w.:-]{3,63}", "give only its name, of 3 to 63 characters")]
 AccessKey = Annotated[str | None, AfterValidator(_half_of_a_key)]
 SecretKey = Annotated[SecretStr | None, AfterValidator(_half_of_a_key)]
 
@@ -67,12 +85,12 @@ class ServiceSettings(BaseSettings):
     database_pool_size: PositiveInt = 10
     database_timeout_seconds: Seconds = 10
 
-    s3_endpoint: str
+    s3_endpoint: Endpoint
     s3_secure: bool = False
-    s3_public_endpoint: str | None = None
+    s3_public_endpoint: Endpoint | None = None
     s3_public_secure: bool | None = None
     s3_region: str = "us-east-1"
-    s3_bucket: str
+    s3_bucket: BucketName
     s3_credentials: Literal["keys", "chain"] = "keys"
     s3_access_key: AccessKey = None
     s3_secret_key: SecretKey = None

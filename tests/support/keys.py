@@ -20,7 +20,7 @@ class Authority:
         self._key = ec.generate_private_key(ec.SECP256R1())
         self.file = self._certify(name, self._key, x509.BasicConstraints(True, None))
 
-    def issue(self, name):
+    def issue(self, name, days=1):
         """The files of a certificate for 127.0.0.1 and of its key."""
         key = ec.generate_private_key(ec.SECP256R1())
         key_file = self._folder / f"{name}.key"
@@ -28,9 +28,9 @@ class Authority:
             key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
         )
         hosts = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
-        return self._certify(name, key, hosts), key_file
+        return self._certify(name, key, hosts, days), key_file
 
-    def _certify(self, name, key, extension):
+    def _certify(self, name, key, extension, days=1):
         now = datetime.now(UTC)
         builder = x509.CertificateBuilder(
             issuer_name=x509.Name.from_rfc4514_string(f"CN={self._name}"),
@@ -38,7 +38,7 @@ class Authority:
             public_key=key.public_key(),
             serial_number=x509.random_serial_number(),
             not_valid_before=now - timedelta(days=1),
-            not_valid_after=now + timedelta(days=1),
+            not_valid_after=now + timedelta(days=days),
         )
         certificate = builder.add_extension(extension, False).sign(self._key, hashes.SHA256())
         file = self._folder / f"{name}.crt"

@@ -16,6 +16,7 @@ from tests.support.approval import approval_settings
 from tests.support.cloud import NO_KEYS
 from tests.support.community_world import community_settings
 from tests.support.fault_proxy import Refuse
+from tests.support.keys import Authority, KeyServer
 from tests.support.loopback_http import Response, free_port
 from tests.support.pgbouncer import PgBouncer
 from tests.support.servers import STORE
@@ -94,6 +95,10 @@ def test_the_database_must_be_migrated_and_writable(site):
     url = site.direct_url("approval") + "?options=-cdefault_transaction_read_only%3Don"
     replica = approval_settings(site, database_url=url, database_direct_url=None)
     assert_one_failure(DATABASE, replica, "at the primary")
+    swapped = approval_settings(
+        site, database_url=site.environment("community")["WAYBILL_DATABASE_URL"]
+    )
+    assert_one_failure(DATABASE, swapped, "approval service's own role")
 
 
 def test_a_pooler_and_its_direct_address_are_told_apart(site):
@@ -138,6 +143,29 @@ def test_each_mistake_in_the_stores_settings_is_named(site):
         assert_one_failure(examine, wrong(**settings), advice)
     hidden = wrong(s3_public_endpoint=f"127.0.0.1:{free_port()}")
     assert "does not answer from here" in said(bucket.examine, hidden, None)
+    with KeyServer() as no_store:
+        elsewhere = wrong(s3_public_endpoint=no_store.url.removeprefix("http://"))
+        assert_one_failure(bucket.examine, elsewhere, "must lead to the same store")
+
+
+def test_an_origin_needs_its_scheme_and_an_unforeseen_fault_is_a_finding(site, monkeypatch):
+    assert_one_failure(bucket.examine, approval_settings(site, s3_bucket="-a-"), "ValueError")
+    monkeypatch.setenv("WAYBILL_CONSOLE_URL", "console.example.com")
+    assert_one_failure(bucket.examine, approval_settings(site), "as https://HOST")
+
+
+def test_the_certificate_must_fit_its_key_and_be_current(site, tmp_path):
+    authority = Authority(tmp_path, "authority")
+    (certificate, key), (expired, its_key) = authority.issue("new"), authority.issue("old", days=0)
+
+    def using(certificate, key):
+        return approval_settings(site, tls_cert_file=certificate, tls_key_file=key)
+
+    assert "fits its key" in said(keys.examine, using(certificate, key), True)
+    assert_one_failure(keys.examine, using(certificate, its_key), "a pair in PEM")
+    assert_one_failure(keys.examine, using(certificate, None), "a pair in PEM")
+    assert_one_failure(keys.examine, using(tmp_path / "none", key), "Cannot read")
+    assert_one_failure(keys.examine, using(expired, its_key), "expired on")
 
 
 @pytest.mark.skipif(bool(STORE), reason="it relies on MinIO's reading of a bucket's policy")
@@ -169,7 +197,7 @@ def test_a_public_bucket_is_found_out(site, action, examine, advice):
     ],
 )
 def test_cors_must_allow_the_consoles_origin(site, monkeypatch, status, origin, methods, refused):
-    monkeypatch.setenv("WAYBILL_CONSOLE_URL", f"{CONSOLE}/")
+    monkeypatch.setenv("WAYBILL_CONSOLE_URL", f"{CONSOLE}/review")
     headers = {"Access-Control-Allow-Origin": origin, "Access-Control-Allow-Methods": methods}
     with store_proxy(site) as (proxy, through):
         settings = approval_settings(site, s3_public_endpoint=through["s3_endpoint"])

@@ -103,6 +103,18 @@ def test_every_bad_value_is_named_and_none_is_quoted():
     assert not re.search("too-short|soon", str(error.value))
 
 
+@pytest.mark.parametrize("endpoint", ["s3.example.com", "minio:9000", "minio:9000/", "[::1]:9000"])
+def test_a_store_is_named_by_its_host_and_a_bucket_by_its_name(endpoint):
+    os.environ["WAYBILL_S3_ENDPOINT"] = endpoint
+    assert commands.configure(CommunitySettings).s3_endpoint == endpoint
+
+    for name, value in [("ENDPOINT", f"https://{endpoint}"), ("PUBLIC_ENDPOINT", f"{endpoint}/s3")]:
+        os.environ[f"WAYBILL_S3_{name}"] = value
+    os.environ["WAYBILL_S3_BUCKET"] = "s3://media"
+    with pytest.raises(StartupError, match=r"(ENDPOINT: give HOST.*){2}BUCKET: give only its name"):
+        read_by_a_service()
+
+
 def test_the_local_stack_does_not_hand_the_administrators_file_to_a_service(tmp_path):
     (tmp_path / "url").write_text("postgresql://admin:hunter2@db/app")
     given = {"WAYBILL_DATABASE_URL_FILE": str(tmp_path / "url"), "WAYBILL_JWKS_URL_FILE": "jwks"}

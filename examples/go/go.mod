@@ -1,6 +1,6 @@
 module example.com/backend
 
-go 1.24
+go 1.26.0
 
 require (
 	google.golang.org/grpc v1.85.0

@@ -10,7 +10,7 @@ PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-
 
 .PHONY: install demo dev test test-slow test-all drill bench lint format protos check-protos lock
 .PHONY: test-understanding measure-understanding
-.PHONY: check-compose check-alerts check-wheel check-versions
+.PHONY: check-compose check-alerts check-wheel check-versions check-servers
 
 install: .venv/installed
 
@@ -44,7 +44,7 @@ measure-understanding: .venv/understand/installed
 		--requirement requirements.lock --requirement requirements-understand.lock
 	touch $@
 
-test-all: test test-slow test-understanding check-wheel check-versions
+test-all: test test-slow test-understanding check-wheel check-versions check-servers
 
 drill: install
 	$(BIN)/python -m tests.drills.chaos --seed $(SEED)
@@ -104,6 +104,9 @@ check-wheel: install
 
 check-versions: install
 	.ci/check-versions
+
+check-servers: install
+	.ci/check-servers $(ARGS)
 
 lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

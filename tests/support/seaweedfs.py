@@ -1,4 +1,4 @@
-"""A real SeaweedFS on loopback, with the keys that docs/deployment.md gives it."""
+"""A real SeaweedFS on loopback, with the keys that docs/stores.md gives it."""
 
 import io
 import json

@@ -198,6 +198,16 @@ def test_runs_of_migrate_take_turns_through_the_pooler_alone(servers, pooler):
         assert not admin.execute("SELECT FROM pg_index WHERE NOT indisvalid").rowcount
 
 
+def test_session_mode_works_too(servers):
+    fresh = servers.fresh()
+    with PgBouncer(fresh.database_url, pool_mode="session") as by_session:
+        settings = through(by_session, fresh)
+        wiring.migrate(settings)
+
+        with closing(Database(settings, "community", event_table=post_events)) as db:
+            assert db.fetch("SELECT count(*) FROM posts", {}) == [{"count": 0}]
+
+
 @pytest.mark.parametrize("ignored", ["", "options"], ids=["refuses options", "drops options"])
 def test_a_pooler_that_the_settings_do_not_mention_is_explained(own, ignored):
     with PgBouncer(own.database_url, ignore_startup_parameters=ignored) as unannounced:

@@ -7,6 +7,7 @@ import secrets
 from uuid import uuid4
 
 import psycopg
+import pytest
 
 from tests.support import light_client, make_media
 from tests.support.calls import refused
@@ -42,6 +43,7 @@ def provision_as_on_a_managed_database(servers):
     return url
 
 
+@pytest.mark.timeout(600)
 def test_the_light_client_posts_with_a_providers_token_behind_pgbouncer_on_seaweedfs(
     identity_provider, tmp_path
 ):

@@ -83,6 +83,7 @@ def test_the_manual_runs_on_the_clients_floors(oldest, deployment, tenant, tmp_p
     manual.run_client_page(oldest, deployment, tenant, tmp_path)
 
 
+@pytest.mark.timeout(900)  # The first run downloads Go and compiles gRPC.
 def test_the_go_example_uploads_posts_once_and_reads_a_typed_error(stack, tenant, photo, tmp_path):
     command = [*examples.go_command(tmp_path), stack.community, stack.approval, photo]
 

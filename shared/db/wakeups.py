@@ -1,22 +1,23 @@
 """Wakes workers and waiting calls, in any process, when something they care about has committed.
 
 A wake-up is only a hint: whoever waits for one also polls. NOTIFY inside a transaction would
-serialise all commits, so wake-ups go out afterwards, several in one statement.
+serialise all commits, so wake-ups go out afterwards, several in one statement. Each key is a
+Postgres channel of its own, so a process hears nothing of what only others wait for.
 """
 
-import select
 import threading
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections import Counter
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
-import psycopg
 import sqlalchemy as sa
 
-from shared.db.connections import Database, after_commit, explaining_faults
+from shared.db.connections import Database, after_commit
 from shared.db.fair_semaphore import FairSemaphore
+from shared.db.listener import Listener
+from shared.db.rows import as_json
 from shared.errors import Transient
 from shared.process import deadline, tenancy
 from shared.process.background import Background
@@ -24,12 +25,10 @@ from shared.process.settings import ServiceSettings
 
 T = TypeVar("T")
 
-# A payload holds 8,000 bytes, and a key is a word or a UUID.
-_KEYS_PER_NOTIFY = 150
+_NOTIFY = "SELECT count(pg_notify(name, '')) FROM json_array_elements_text(%(channels)s) AS name"
 # A few wake-ups leave at once; a steady stream of them, this far apart.
 _NOTIFY_INTERVAL_SECONDS = 0.02
 _NOTIFY_BURST = 5
-_PING_SECONDS = 5
 
 
 class _Waiters:
@@ -63,12 +62,12 @@ class _Waiters:
 
 
 class Wakeups:
-    def __init__(self, db: Database, channel: str, settings: ServiceSettings) -> None:
+    def __init__(self, db: Database, prefix: str, settings: ServiceSettings) -> None:
         self._db = db
-        self._channel = channel
+        self._prefix = prefix
         self._poll_seconds = settings.poll_seconds
         self._lock = threading.Lock()
-        self._subscribers: defaultdict[str, set[threading.Event]] = defaultdict(set)
+        self._listener = Listener(db)
         self._unsent: set[str] = set()
         self._has_unsent = threading.Event()
         self._next_notify = 0.0
@@ -80,9 +79,7 @@ class Wakeups:
     def start(self, background: Background, *, listen: bool = True) -> None:
         background.repeat("notify", self._flush, self._poll_seconds, wake=self._has_unsent)
         if listen:
-            background.repeat(
-                "listen", lambda: self._listen(background.stopping), self._poll_seconds
-            )
+            self._listener.start("listen", background)
 
     def send(self, *keys: object) -> None:
         with self._lock:
@@ -92,18 +89,11 @@ class Wakeups:
     def send_after_commit(self, conn: sa.Connection, *keys: object) -> None:
         after_commit(conn, lambda: self.send(*keys))
 
-    @contextmanager
-    def subscribe(self, key: object, event: threading.Event) -> Iterator[None]:
-        name = str(key)
-        with self._lock:
-            self._subscribers[name].add(event)
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._subscribers[name].discard(event)
-                if not self._subscribers[name]:
-                    del self._subscribers[name]
+    def subscribe(self, key: object, event: threading.Event) -> AbstractContextManager[None]:
+        return self._listener.subscribe(self._channel(key), event)
+
+    def is_awaited(self, key: object) -> bool:
+        return self._listener.is_awaited(self._channel(key))
 
     def wait_for(
         self,
@@ -123,11 +113,13 @@ class Wakeups:
         try:
             # The caller's change is already saved, and an outage now must not say otherwise.
             with self.subscribe(key, changed), suppress(Transient):
-                while not settled(current := self._reread(read, end)) and not self._waits_ended:
-                    if (left := end - time.monotonic()) <= 0 or changed not in self._waiters:
-                        break
-                    changed.wait(min(left, self._poll_seconds))
+                while True:
+                    changed.wait(min(end - time.monotonic(), self._poll_seconds))
                     changed.clear()
+                    if settled(current := self._reread(read, end)) or self._waits_ended:
+                        break
+                    if time.monotonic() >= end or changed not in self._waiters:
+                        break
         finally:
             self._waiters.leave(changed)
         return current
@@ -146,13 +138,11 @@ class Wakeups:
     def end_waits(self) -> None:
         """Have waiting calls answer now, so that they do not hold up a shutdown."""
         self._waits_ended = True
-        self._wake(list(self._subscribers))
+        self._listener.wake_all()
 
-    def _wake(self, keys: Iterable[str]) -> None:
-        with self._lock:
-            for key in keys:
-                for event in self._subscribers.get(key, ()):
-                    event.set()
+    def _channel(self, key: object) -> str:
+        """At most 63 bytes, which a word or a UUID leaves room for."""
+        return f"{self._prefix}:{key}"
 
     def _flush(self) -> None:
         if not self._unsent:
@@ -163,42 +153,4 @@ class Wakeups:
         time.sleep(max(0, self._next_notify - now))
         with self._lock:
             keys, self._unsent = list(self._unsent), set()
-        for start in range(0, len(keys), _KEYS_PER_NOTIFY):
-            payload = " ".join(keys[start : start + _KEYS_PER_NOTIFY])
-            self._db.fetch(
-                "SELECT pg_notify(%(channel)s, %(payload)s)",
-                {"channel": self._channel, "payload": payload},
-            )
-
-    def _listen(self, stopping: threading.Event) -> None:
-        def hear(payload: str | None) -> None:
-            self._wake(list(self._subscribers) if payload is None else payload.split())
-
-        listen(self._db, self._channel, hear, stopping)
-
-
-def listen(
-    db: Database, channel: str, hear: Callable[[str | None], None], stopping: threading.Event
-) -> None:
-    """Pass on a channel's payloads. None comes first: it stands for any that were missed."""
-    if not db.has_sessions:
-        # A pooler would pass notifications to whoever has the session next. Polling has to do.
-        stopping.wait()
-        return
-    with explaining_faults(), db.open() as connection:
-        connection.add_notify_handler(lambda notify: hear(notify.payload))
-        connection.execute(psycopg.sql.SQL("LISTEN {}").format(psycopg.sql.Identifier(channel)))
-        hear(None)
-        poller = select.poll()
-        poller.register(connection.fileno(), select.POLLIN)
-        last_heard = time.monotonic()
-        while not stopping.is_set():
-            if poller.poll(200):
-                connection.pgconn.consume_input()
-                while notify := connection.pgconn.notifies():
-                    hear(notify.extra.decode())
-                last_heard = time.monotonic()
-            elif time.monotonic() - last_heard > _PING_SECONDS:
-                # Silence is also what a half-open connection sounds like.
-                connection.execute("SELECT")
-                last_heard = time.monotonic()
+        self._db.fetch(_NOTIFY, {"channels": as_json([self._channel(key) for key in keys])})

@@ -14,7 +14,7 @@ import structlog
 from prometheus_client import Counter, Histogram
 
 from shared.db.connections import Database
-from shared.db.wakeups import listen
+from shared.db.listener import Listener
 from shared.errors import Transient
 from shared.jobs.claims import Claim, Claims, Failure
 from shared.jobs.queue import Job, JobKind
@@ -56,7 +56,7 @@ class JobRunner:
         concurrency: int,
     ) -> None:
         (self._queue,) = {kind.queue for kind in handlers}
-        self._db = db
+        self._listener = Listener(db)
         self._settings = settings
         self._handlers = {kind.name: handler for kind, handler in handlers.items()}
         self._concurrency = concurrency
@@ -69,14 +69,15 @@ class JobRunner:
     def start(self, background: Background) -> None:
         name = f"{self._queue} jobs"
         background.start(name, partial(self._work, name, background), on_stop=self._wake.set)
-        # A trigger on the jobs' table notifies this channel.
-        channel = f"procrastinate_queue_v1#{self._queue}"
-        hear = partial(listen, self._db, channel, lambda _: self._wake.set(), background.stopping)
-        background.repeat(f"listen for {name}", hear, idle_seconds=0)
+        self._listener.start(f"listen for {name}", background)
 
     def _work(self, name: str, background: Background) -> None:
         """After a stop, this goes on until its jobs have ended, so that they keep their lease."""
-        with ThreadPoolExecutor(self._concurrency, name) as threads:
+        with (
+            # A trigger on the jobs' table notifies this channel.
+            self._listener.subscribe(f"procrastinate_queue_v1#{self._queue}", self._wake),
+            ThreadPoolExecutor(self._concurrency, name) as threads,
+        ):
             while self._running or not background.stopping.is_set():
                 background.survive(name, partial(self._step, threads, name, background))
         with suppress(Transient):

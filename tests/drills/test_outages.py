@@ -133,12 +133,18 @@ class Team:
         review(self.patient, media)
         self.assert_announced_once(post)
         self.assert_has_copies(post)
-        eventually(lambda: self.site.postgres.listeners() == LISTENERS)
+        eventually(lambda: self.listeners() == LISTENERS)
         eventually(lambda: self.health() == ["SERVING"] * 2)
         assert self.site.stack.pids == self.pids
         for name, log in self.site.stack.logs().items():
             assert "call crashed" not in log, name
             assert "duty failed" not in log, name
+
+    def listeners(self):
+        """An API listens only once a call has waited. In the other, the follower's do."""
+        cursor = self.patient.ListPostEvents(page_size=200).cursor
+        self.patient.ListPostEvents(after=cursor, page_size=200, wait={"nanos": 10**8})
+        return self.site.postgres.listeners()
 
     def health(self, service=""):
         request = health_pb2.HealthCheckRequest(service=service)

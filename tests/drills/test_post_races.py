@@ -61,16 +61,18 @@ def test_one_signal_tells_senders_of_many_submits_after_their_commits(world, mig
     with ExitStack() as cleanup:
         listener = cleanup.enter_context(psycopg.connect(migrated.database_url, autocommit=True))
         listener.execute("LISTEN community")
-        post_ids = {world.post().post_id for _ in range(20)}
+        channels = {f"community:{world.post().post_id}" for _ in range(20)}
+        for channel in channels:
+            listener.execute(f'LISTEN "{channel}"')
         world.sql("SELECT pg_notify('community', 'all are committed')")
         background = Background()
         cleanup.callback(background.stop, 5)
         world.service.wakeups.start(background, listen=False)
 
-        first, second = listener.notifies(timeout=60, stop_after=2)
+        first, *rest = listener.notifies(timeout=60, stop_after=21)
 
     assert first.payload == "all are committed"
-    assert post_ids <= set(second.payload.split())
+    assert {each.channel for each in rest} == channels
 
 
 def test_a_gate_that_opens_during_a_submit_does_not_leave_the_post_waiting(world, monkeypatch):

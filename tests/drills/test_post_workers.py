@@ -146,10 +146,10 @@ def test_a_stalled_send_does_not_hold_back_the_receipt_of_the_next(stack, proxy,
 
 
 def listeners(database):
-    """A listener's last statement is its LISTEN or its ping."""
+    """A listener's last statement is a change of channels or its ping, if it has made one."""
     query = """
         SELECT pid FROM pg_stat_activity
-        WHERE application_name = 'waybill-community' AND query ~ '^(LISTEN |SELECT$)'
+        WHERE application_name = 'waybill-community' AND query ~ '^((UN)?LISTEN |SELECT$|$)'
     """
     return {pid for (pid,) in database.execute(query)}
 

@@ -146,7 +146,7 @@ def test_a_waiting_reader_is_woken_by_the_change_and_not_by_polling(desk_with):
         waiting = pool.submit(
             desk.operator.ListMediaEvents, media_id=media.media_id, after=cursor, wait=WAIT
         )
-        eventually(lambda: media.media_id in desk.parts.wakeups._subscribers)
+        eventually(lambda: desk.parts.wakeups.is_awaited(media.media_id))
         delete(desk.member, media)
         reply = waiting.result(timeout=WAIT.total_seconds() - 5)
     assert [event.type for event in reply.events] == [pb.MEDIA_EVENT_TYPE_DELETED]

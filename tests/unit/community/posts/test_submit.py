@@ -245,7 +245,7 @@ def test_a_wait_ends_on_the_signal_and_not_on_a_poll(make_world):
         waiting = pool.submit(
             world.author.GetPost, post_id=post.post_id, wait=timedelta(seconds=30)
         )
-        eventually(lambda: post.post_id in world.service.wakeups._subscribers)
+        eventually(lambda: world.service.wakeups.is_awaited(post.post_id))
         world.send()
         assert delivery(waiting.result(timeout=25).post) == "SENT"
 

@@ -13,13 +13,13 @@ from community_svc import wiring
 from community_svc.db.tables import post_events
 from shared import migrations
 from shared.db.connections import Database
-from shared.db.wakeups import listen
+from shared.db.listener import Listener
 from shared.errors import Contention, Outage, StartupError
 from shared.process import deadline
+from shared.process.background import Background
 from tests.support.approval import approval_settings
 from tests.support.community_world import community_settings
 from tests.support.pgbouncer import PgBouncer
-from tests.support.waiting import eventually
 
 EPOCH = "SELECT current_setting('waybill.feed_epoch')::int AS epoch"
 
@@ -171,19 +171,21 @@ def test_a_slow_statement_is_contention_and_a_stuck_pooler_an_outage(open_db, po
 
 
 def test_listening_goes_past_the_pooler_or_not_at_all(own, open_db):
-    db, heard = open_db(database_direct_url=own.direct_url("community")), []
-    stopping = threading.Event()
-    with ThreadPoolExecutor() as pool:
+    db, background = open_db(database_direct_url=own.direct_url("community")), Background()
+    Listener(open_db()).start("deaf", background)
+    assert not background._threads
+
+    listener, heard = Listener(db), threading.Event()
+    with listener.subscribe("news", heard):
+        heard.clear()
+        listener.start("listen", background)
         try:
-            deaf = pool.submit(listen, open_db(), "news", pytest.fail, stopping)
-            pool.submit(listen, db, "news", heard.append, stopping)
-            eventually(lambda: heard)
-            db.fetch("SELECT pg_notify('news', 'rose')", {})
-            eventually(lambda: heard == [None, "rose"])
-            assert not deaf.done()
+            assert heard.wait(60)
+            heard.clear()
+            db.fetch("SELECT pg_notify('news', '')", {})
+            assert heard.wait(60)
         finally:
-            stopping.set()
-    deaf.result()
+            background.stop(5)
 
 
 def test_runs_of_migrate_take_turns_through_the_pooler_alone(servers, pooler):

@@ -38,6 +38,10 @@ COLUMNS = (
     # Every inspection that sets `trimmed` has stored a thumbnail. Release 0.1 did neither.
     media.c.trimmed.is_not(None).label("has_thumbnail"),
 )
+_READ = sa.select(*COLUMNS).where(
+    media.c.tenant_id == sa.bindparam("tenant_id"), media.c.media_id == sa.bindparam("media_id")
+)
+_LOCK = _READ.with_for_update()
 
 SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)
 # The actor of the service's own work.
@@ -69,8 +73,8 @@ def from_now(seconds: float) -> sa.ColumnElement[datetime]:
 
 def fetch(conn: sa.Connection, tenant_id: str, media_id: UUID, *, lock: bool = False) -> MediaRow:
     """The row in any state."""
-    query = sa.select(*COLUMNS).where(media.c.tenant_id == tenant_id, media.c.media_id == media_id)
-    row = conn.execute(query.with_for_update() if lock else query).one_or_none()
+    key = {"tenant_id": tenant_id, "media_id": media_id}
+    row = conn.execute(_LOCK if lock else _READ, key).one_or_none()
     if row is None:
         raise not_found(ErrorReason.MEDIA_NOT_FOUND)
     return row

@@ -316,8 +316,9 @@ def test_reconcile_reports_a_lost_poster_and_repairs_it_when_asked(operator):
         found = store.list_objects("waybill-approval", "posters/", recursive=True)
         return [entry.object_name for entry in found if media.media_id in entry.object_name]
 
-    store.remove_object("waybill-approval", *posters())
+    for key in posters():
+        store.remove_object("waybill-approval", key)
     assert "FINDING_KIND_POSTER_MISSING" in operator.follow("Reconcile", REPAIR="false")
     assert not posters()
     assert '"repaired": true' in operator.follow("Reconcile", REPAIR="true")
-    eventually(posters)
+    eventually(lambda: len(posters()) == 2)

@@ -65,7 +65,7 @@ def hold_a_submit(database, pool, club):
 def test_a_submit_does_not_miss_news_that_overtakes_it(stack, how):
     club = Club(stack.tenant())
     earlier = club.with_links(club.until(club.post(), "SENT"))
-    assert len(copies_of(stack, club)) == 2
+    assert len(copies_of(stack, club)) == 3
 
     with ThreadPoolExecutor(1) as pool, psycopg.connect(stack.database_url) as database:
         submit = hold_a_submit(database, pool, club)

@@ -174,6 +174,15 @@ def test_cut_footage_leaves_a_medias_facts_poster_and_playback(rollout, name):
         assert not shows_cut_footage(now.playback.url)
 
 
+def test_a_video_gains_a_thumbnail_and_a_photos_poster_stands_in_for_one(rollout):
+    for media in rollout.videos.values():
+        link = reread(rollout.new, media).thumbnail
+        assert key_of(link).endswith(".thumbnail.jpg")
+        assert not shows_cut_footage(link.url)
+    photo = reread(rollout.new, rollout.titled[0])
+    assert fetch(photo.thumbnail.url) == fetch(photo.poster.url)
+
+
 def test_a_whole_video_is_left_alone_until_its_playback_is_asked_for(rollout):
     new, media = rollout.new, rollout.videos["whole"]
 
@@ -216,8 +225,12 @@ def test_posts_stop_showing_cut_footage_and_keep_their_other_copies(rollout):
         shown = attachment(new, rollout.posts[name])
         assert (shown.width, shown.height) == SIZE
         assert not shows_cut_footage(shown.poster.url)
+        assert not shows_cut_footage(shown.thumbnail.url)
         assert not shows_cut_footage(shown.playback.url)
     unchecked = "SELECT FROM community.copies WHERE check_time IS NOT NULL AND sweep_time IS NULL"
     eventually(lambda: not new.sql(unchecked))
     assert keys(attachment(new, rollout.posts["whole"])) == keys(before["whole"])
     assert keys(before["whole"]) <= keys_in(new, "community")
+    assert key_of(attachment(new, rollout.posts["whole"]).thumbnail) == key_of(
+        before["whole"].poster
+    )

@@ -1,7 +1,9 @@
+import io
 from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
+import urllib3
 from minio import Minio
 from minio.credentials.providers import StaticProvider
 
@@ -69,3 +71,14 @@ def test_a_link_has_two_thirds_of_its_life_left_and_no_more_than_all(
         link = signer.cacheable("key", timedelta(seconds=link_seconds + clip_seconds))
         left = (link.expire_time - NOON).total_seconds() - at
         assert life - link_seconds / 3 <= left <= life
+
+
+def test_the_store_lets_only_the_browser_keep_an_object_for_a_window(servers):
+    settings = settings_from(Settings, servers.environment("community"))
+    storage.Bucket(settings).put("links/a b", io.BytesIO(b"rose"), 4, "text/plain")
+
+    reply = urllib3.request(
+        "GET", storage.Signer.for_reading(settings).cacheable("links/a b", LIFE).url
+    )
+
+    assert (reply.data, reply.headers["Cache-Control"]) == (b"rose", "private, max-age=300")

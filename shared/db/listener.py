@@ -109,7 +109,7 @@ class Listener:
                 self.wake_all()
 
     def _follow_subscribers(self, connection: BoundedConnection) -> None:
-        """A channel that was left is dropped only now, so a caller who is soon back costs nothing."""
+        """A channel that was left is dropped only now, so a caller who is soon back is free."""
         with self._lock:
             new, left = self._subscribers.keys() - self._heard, self._heard - set(self._subscribers)
             self._heard -= left

@@ -36,8 +36,8 @@ SETTINGS = {
     "WAYBILL_SEND_TIMEOUT_SECONDS": 60,
     "WAYBILL_LEASE_SECONDS": 120,
 }
-# Each API and the community worker listen for wake-ups, and each worker on two queues.
-LISTENERS = 7
+# Each API and the community worker listen for wake-ups, and the workers on five queues.
+LISTENERS = 8
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +126,7 @@ class Team:
         assert urllib3.request("GET", copied.attachment.playback.url).status == 200
 
     def assert_everything_works_in_the_same_processes(self):
-        """This takes both APIs, all four job queues, the feed's follower and the outbox."""
+        """This takes both APIs, four job queues, the feed's follower and the outbox."""
         media = upload(self.patient, PHOTO)
         post = self.patient.SubmitPost(**self.submission(media, "vetted")).post
         assert content(post) == "PENDING_APPROVAL"

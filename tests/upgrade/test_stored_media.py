@@ -175,10 +175,10 @@ def test_cut_footage_leaves_a_medias_facts_poster_and_playback(rollout, name):
 
 
 def test_a_video_gains_a_thumbnail_and_a_photos_poster_stands_in_for_one(rollout):
-    for media in rollout.videos.values():
-        link = reread(rollout.new, media).thumbnail
-        assert key_of(link).endswith(".thumbnail.jpg")
-        assert not shows_cut_footage(link.url)
+    links = {name: reread(rollout.new, media).thumbnail for name, media in rollout.videos.items()}
+    assert all(key_of(link).endswith(".thumbnail.jpg") for link in links.values())
+    assert fetch(links["whole"].url)
+    assert not any(shows_cut_footage(links[name].url) for name in ("trimmed", "cropped"))
     photo = reread(rollout.new, rollout.titled[0])
     assert fetch(photo.thumbnail.url) == fetch(photo.poster.url)
 

@@ -35,6 +35,8 @@ _ALGORITHM = "AWS4-HMAC-SHA256"
 _LONGEST_SIGNATURE = timedelta(days=7)
 # So a link that is handed out at the end of its window has two thirds of its life left.
 _WINDOWS_IN_A_LIFE = 3
+# Of those that stay the same for a window, at about 1 KB each.
+_LINKS_KEPT = 4096
 # minio holds one part in memory at a time.
 _PART_BYTES = 16 * 1024 * 1024
 # Too slow, too many, and MinIO's answer to the requests that its own shutdown cancels.
@@ -203,6 +205,7 @@ class Signer:
         # minio knows whether the bucket goes in the host or the path. With no key it cannot sign.
         anonymous = Minio(endpoint, secure=secure, region=self._region)
         self._root = urlsplit(anonymous.presigned_get_object(settings.s3_bucket, "k")[:-1])
+        self._kept_link = lru_cache(_LINKS_KEPT)(self._link)
 
     @classmethod
     def for_reading(cls, settings: ServiceSettings, *, public: bool = True) -> "Signer":
@@ -218,7 +221,8 @@ class Signer:
         self, method: str, key: str, lifetime: timedelta, query: dict[str, str] | None = None
     ) -> Link:
         """The link ends sooner than asked if its credentials do."""
-        return self._sign(method, key, _now(), lifetime, tuple((query or {}).items()))
+        extra = tuple((query or {}).items())
+        return self._link(self._provider.retrieve(), method, key, _now(), lifetime, extra)
 
     def cacheable(self, key: str, lifetime: timedelta) -> Link:
         """A link for reading that is dated to the start of a window, and so the same throughout."""
@@ -227,10 +231,18 @@ class Signer:
         )
         start = _now() // window * window
         caching = ("response-cache-control", f"private, max-age={window}")
-        return self._sign("GET", key, start, lifetime, (caching,))
+        return self._kept_link(self._provider.retrieve(), "GET", key, start, lifetime, (caching,))
 
-    def _sign(self, method: str, key: str, start: int, lifetime: timedelta, extra: _Query) -> Link:
-        terms = _terms(self._provider.retrieve(), self._region, start, lifetime, extra)
+    def _link(
+        self,
+        credentials: Credentials,
+        method: str,
+        key: str,
+        start: int,
+        lifetime: timedelta,
+        extra: _Query,
+    ) -> Link:
+        terms = _terms(credentials, self._region, start, lifetime, extra)
         scheme, host, path = self._root.scheme, self._root.netloc, self._root.path + quote(key)
         request = f"{method}\n{path}\n{terms.query}\nhost:{host}\n\nhost\nUNSIGNED-PAYLOAD"
         text = terms.heading + hashlib.sha256(request.encode()).hexdigest()

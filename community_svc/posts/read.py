@@ -1,7 +1,8 @@
 """Reading posts and their events."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -15,11 +16,14 @@ from community_svc.domain.states import ContentState, DeliveryState, RetractionS
 from community_svc.outbox import channel_names
 from shared.db import events
 from shared.db.connections import Database
-from shared.db.paging import Page, PageRequest, paginate
+from shared.db.paging import Page, PageRequest, page_of
 from shared.db.rows import Row
 from shared.db.wakeups import Wakeups
 from shared.errors import ErrorReason, not_found
 from shared.rpc.identity import Caller, Role
+
+_TENANT = sa.bindparam("tenant_id", type_=sa.Text)
+_OWN = posts.c.author_id == sa.bindparam("actor_id")
 
 
 @dataclass(frozen=True)
@@ -53,21 +57,14 @@ class Posts:
         )
 
     def list(self, caller: Caller, wanted: PostFilter, page: PageRequest) -> Page[Post]:
-        states = wanted.content_states or _default_states(wanted)
-        query = sa.select(posts.c.post_id).where(_listed_for(caller, states))
-        if wanted.community_id:
-            query = query.where(posts.c.community_id == wanted.community_id)
-        if wanted.author_id:
-            query = query.where(posts.c.author_id == wanted.author_id)
-        if wanted.awaiting_review:
-            query = query.where(AWAITING_REVIEW)
-        if matches := _of_announcements(wanted):
-            matching = sa.select(announcements.c.post_id).filter_by(tenant_id=caller.tenant_id)
-            query = query.where(posts.c.post_id.in_(matching.where(*matches)))
-        if (matches or wanted.awaiting_review) and not caller.has(*access.STAFF):
-            query = query.where(posts.c.author_id == caller.actor_id)
+        after = page.position(tuple[UUID])
+        names = {name: getattr(wanted, name) for name in ("community_id", "author_id", "channel")}
+        shape = replace(wanted, **{name: value and "given" for name, value in names.items()})
+        query = _page_query(shape, caller.has(*access.STAFF), after is not None)
+        values = names | {"tenant_id": caller.tenant_id, "actor_id": caller.actor_id}
+        values |= {"after": after and after[0], "most": page.size + 1}
         with self.db.connect() as conn:
-            ids = paginate(conn, query, page, posts.c.post_id)
+            ids = page_of(conn.execute(query, values).all(), page, posts.c.post_id)
             if not ids.items:
                 named = wanted.channel, wanted.community_id
                 channel_names.require_known(conn, self.channels, caller.tenant_id, *named)
@@ -103,6 +100,27 @@ class Posts:
             return bool(post_log.lag(conn, caller.tenant_id))
 
 
+@lru_cache(256)
+def _page_query(wanted: PostFilter, is_staff: bool, goes_on: bool) -> sa.Select[UUID]:
+    """Kept, since building it takes longer than running it. Ids and names are its parameters."""
+    states = wanted.content_states or _default_states(wanted)
+    query = sa.select(posts.c.post_id).where(_listed_for(is_staff, states))
+    if wanted.community_id:
+        query = query.where(posts.c.community_id == sa.bindparam("community_id"))
+    if wanted.author_id:
+        query = query.where(posts.c.author_id == sa.bindparam("author_id"))
+    if wanted.awaiting_review:
+        query = query.where(AWAITING_REVIEW)
+    if matches := _of_announcements(wanted):
+        matching = sa.select(announcements.c.post_id).filter_by(tenant_id=_TENANT)
+        query = query.where(posts.c.post_id.in_(matching.where(*matches)))
+    if (matches or wanted.awaiting_review) and not is_staff:
+        query = query.where(_OWN)
+    if goes_on:
+        query = query.where(posts.c.post_id < sa.bindparam("after"))
+    return query.order_by(posts.c.post_id.desc()).limit(sa.bindparam("most", type_=sa.Integer))
+
+
 def _exists(tenant_id: str, post_id: UUID) -> sa.Exists:
     return sa.exists().where(posts.c.tenant_id == tenant_id, posts.c.post_id == post_id)
 
@@ -119,7 +137,7 @@ def _default_states(wanted: PostFilter) -> frozenset[ContentState]:
 def _of_announcements(wanted: PostFilter) -> list[sa.ColumnElement[bool]]:
     matches = []
     if wanted.channel:
-        matches.append(announcements.c.channel == wanted.channel)
+        matches.append(announcements.c.channel == sa.bindparam("channel"))
     if wanted.delivery_states:
         matches.append(announcements.c.delivery_state.in_(wanted.delivery_states))
     if wanted.retraction_states:
@@ -127,12 +145,11 @@ def _of_announcements(wanted: PostFilter) -> list[sa.ColumnElement[bool]]:
     return matches
 
 
-def _listed_for(caller: Caller, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
+def _listed_for(is_staff: bool, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:
     """`access.may_see` as a filter."""
-    wanted = (posts.c.tenant_id == caller.tenant_id) & posts.c.content_state.in_(states)
-    if caller.has(*access.STAFF) or states == {ContentState.VISIBLE}:
+    wanted = (posts.c.tenant_id == _TENANT) & posts.c.content_state.in_(states)
+    if is_staff or states == {ContentState.VISIBLE}:
         return wanted
-    own = posts.c.author_id == caller.actor_id
     if ContentState.VISIBLE in states:
-        return wanted & (own | (posts.c.content_state == ContentState.VISIBLE))
-    return wanted & own
+        return wanted & (_OWN | (posts.c.content_state == ContentState.VISIBLE))
+    return wanted & _OWN

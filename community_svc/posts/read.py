@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -59,8 +60,8 @@ class Posts:
     def list(self, caller: Caller, wanted: PostFilter, page: PageRequest) -> Page[Post]:
         after = page.position(tuple[UUID])
         names = {name: getattr(wanted, name) for name in ("community_id", "author_id", "channel")}
-        shape = replace(wanted, **{name: value and "given" for name, value in names.items()})
-        query = _page_query(shape, caller.has(*access.STAFF), after is not None)
+        given: dict[str, Any] = {name: value and "given" for name, value in names.items()}
+        query = _page_query(replace(wanted, **given), caller.has(*access.STAFF), after is not None)
         values = names | {"tenant_id": caller.tenant_id, "actor_id": caller.actor_id}
         values |= {"after": after and after[0], "most": page.size + 1}
         with self.db.connect() as conn:

@@ -2,9 +2,9 @@
 
 Each post has a photo of its own, which has been copied, and another member reads them. The release
 signs a poster and a playback for each post, and a poster for each media; this tree signs a
-thumbnail too, and has them from an earlier call, as for a feed that is refreshed. Calls are made one
-at a time, timed at the caller, and the two sides take turns call by call. A round's figure is the
-median of 100.
+thumbnail too, and has them from an earlier call, as for a feed that is refreshed. Calls are made
+one at a time, timed at the caller, and the two sides take turns call by call. A round's figure is
+the median of 100.
 """
 
 import statistics

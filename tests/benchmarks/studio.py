@@ -98,7 +98,7 @@ class Studio:
 def open_studio(python=(sys.executable,)):
     """`waybill dev` with its default settings, and a client."""
     with running_stack(python=python) as stack:
-        token = stack.token("member", "operator", "reviewer")
+        token = stack.token("member", "operator", "reviewer", "librarian")
         with Client(community=stack.community, approval=stack.approval, token=token) as client:
             yield Studio(stack, client)
 

@@ -3,6 +3,7 @@
 import threading
 from itertools import chain
 
+from tests.drills.chaos.communities import COMMUNITIES, RELEASED
 from tests.drills.chaos.crowd import Crowd
 from tests.drills.chaos.media_clients import MediaClients
 from tests.drills.chaos.post_clients import PostClients
@@ -10,18 +11,19 @@ from tests.drills.chaos.post_clients import PostClients
 TENANTS = ("acme", "globex")
 _PAGE_SIZE = 200
 _UPLOADS_AHEAD = 8
+# At this many uploads to a post, the weights below are as they stand.
+_USUAL_UPLOADS = 0.05
 
 
 class Tenant:
-    def __init__(self, journal, receiver, tenant_id):
+    def __init__(self, journal, receiver, tenant_id, zeal):
+        """`zeal` scales all that is done beside posting."""
         self.crowd = Crowd(journal, tenant_id)
         self.media = media = MediaClients(self.crowd)
         self.posts = posts = PostClients(self.crowd, receiver)
-        self._weights = {
-            posts.submit: 100,
+        self._released = {
+            posts.submit: 100 / zeal,
             posts.edit: 8,
-            posts.reword: 10,
-            posts.review_words: 16,
             posts.delete: 4,
             posts.moderate: 3,
             posts.report: 1,
@@ -29,16 +31,24 @@ class Tenant:
             posts.retry_in_bulk: 0.2,
             posts.overstep: 0.3,
             media.look: 5,
-            media.review: 6,
+            media.review: 8,
             media.retitle: 1.5,
-            media.retry_inspection: 0.5,
             media.delete: 1.5,
             media.download: 1.5,
             self._replay_blindly: 10,
         }
+        self._all = self._released | {
+            posts.reword: 10,
+            posts.review_words: 12,
+            media.retry_inspection: 0.5,
+            media.reopen: 1.5,
+            media.hold: 0.6,
+            media.release_hold: 0.8,
+        }
 
     def act(self, random):
-        (action,) = random.choices(list(self._weights), self._weights.values())
+        weights = self._all if self.crowd.journal.upgraded else self._released
+        (action,) = random.choices(list(weights), weights.values())
         action(random)
 
     def _replay_blindly(self, random):
@@ -51,13 +61,22 @@ class Tenant:
 
 class Clients:
     def __init__(self, journal, receiver, uploads_per_post):
-        self.tenants = [Tenant(journal, receiver, tenant_id) for tenant_id in TENANTS]
+        zeal = uploads_per_post / _USUAL_UPLOADS
+        self.tenants = [Tenant(journal, receiver, tenant_id, zeal) for tenant_id in TENANTS]
+        self._journal = journal
         self.uploads = 0
         self._uploads_per_post = uploads_per_post
         self._uploading = 0
         self._counting = threading.Lock()
         for tenant in self.tenants:
-            tenant.crowd.found_communities()
+            tenant.crowd.found(RELEASED, {})
+
+    def take_up_the_new(self, chat_rooms):
+        """Once the upgrade has ended."""
+        for tenant in self.tenants:
+            tenant.crowd.found([name for name in COMMUNITIES if name not in RELEASED], chat_rooms)
+            tenant.crowd.put_collections()
+        self._journal.upgraded = True
 
     @property
     def posts(self):

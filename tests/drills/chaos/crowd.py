@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-from tests.drills.chaos.communities import COMMUNITIES, as_request
+from tests.drills.chaos.communities import COLLECTIONS, COMMUNITIES, RELEASED, as_request
 from tests.drills.chaos.journal import Person
 
 
@@ -36,9 +36,19 @@ class Crowd:
         self.librarian = self.newcomer("librarian")
         self.members = [self.newcomer("member") for _ in range(4)]
 
-    def found_communities(self):
-        for community_id in COMMUNITIES:
-            self.journal.ask(self.operator, "PutCommunity", community=as_request(community_id))
+    @property
+    def communities(self):
+        return COMMUNITIES if self.journal.upgraded else RELEASED
+
+    def found(self, community_ids, chat_rooms):
+        for each in community_ids:
+            self.journal.ask(self.operator, "PutCommunity", community=as_request(each, chat_rooms))
+
+    def put_collections(self):
+        for name, approvals in COLLECTIONS.items():
+            if name:
+                rules = {"collection_id": name, "required_approvals": approvals}
+                self.journal.ask(self.librarian, "PutCollection", collection=rules)
 
     def newcomer(self, role):
         return self.journal.newcomer(self.tenant_id, role)

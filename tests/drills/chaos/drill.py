@@ -1,27 +1,33 @@
 """One run: load and faults, then quiet, then the checks."""
 
+import os
 import random
 import threading
 import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from tests.drills.chaos import checker, evidence, outcomes, privacy
+from tests.drills.chaos import checker, evidence, outcomes
 from tests.drills.chaos.clients import Clients, FeedReader
 from tests.drills.chaos.faults import Faults
 from tests.drills.chaos.journal import Abandoned, Journal
 from tests.drills.chaos.quiet import wait_for_quiet
+from tests.drills.chaos.results import Result, Summary
 from tests.drills.chaos.rig import running_rig
 from tests.drills.chaos.telemetry import MetricsScraper
 from tests.support.waiting import eventually
 
-_CLIENTS = 8
-_FAULTS_AT_ONCE = 4
-_EXTRA_ROUNDS = 3
+_FAULTS_AT_ONCE = 5
+_EXTRA_ROUNDS = 5
+_EXTRA_POSTS = 150
 _STANDSTILL_SECONDS = 300
-_VIOLATIONS_SHOWN = 5
+_RETRACTION_ROUNDS = 20
+# Of the posts and faults, those that come before the upgrade.
+_ON_THE_RELEASE = 0.1
+_POSTS_TRACED = 1000
+_EASY_SECONDS = 1.5
 
 
 class Size(NamedTuple):
@@ -30,59 +36,39 @@ class Size(NamedTuple):
     faults: int
 
 
-FULL = Size(posts=10_000, uploads=500, faults=200)
-SHORT = Size(posts=400, uploads=25, faults=20)
-
-
-@dataclass
-class Result:
-    seed: int
-    size: Size
-    seconds: float
-    counts: dict[str, dict[str, int]]
-    violations: dict[str, list[str]]
-
-    @property
-    def passed(self):
-        return not any(self.violations.values())
-
-    def __str__(self):
-        lines = []
-        for heading, counts in self.counts.items():
-            lines += [heading, *(f"{n:>9,}  {name}" for name, n in sorted(counts.items())), ""]
-        for promise, violations in self.violations.items():
-            lines.append(f"{f'{len(violations):,} BROKEN' if violations else 'held':>9}  {promise}")
-            lines += [f"{'':11}- {violation}" for violation in violations[:_VIOLATIONS_SHOWN]]
-        posts, uploads, faults = self.size
-        summary = (
-            f"Seed {self.seed}: {posts:,} posts, {uploads:,} uploads, {faults:,} faults, "
-            f"{sum(map(len, self.violations.values())):,} violations, {self.seconds:.0f} s"
-        )
-        return "\n".join([*lines, "", summary])
+FULL = Size(posts=12_500, uploads=200, faults=250)
+SHORT = Size(posts=400, uploads=20, faults=20)
 
 
 def run_drill(seed, size, folder, say=print):
     """`folder` gets the data and logs of every process."""
-    started = time.monotonic()
-    with running_rig(folder, seed) as rig, closing(Journal(rig)) as journal:
+    started = os.times()
+    share_traced = min(1, _POSTS_TRACED / size.posts)
+    with running_rig(folder, seed, share_traced) as rig, closing(Journal(rig)) as journal:
         drill = _Drill(rig, journal, seed, size, say)
         drill.storm()
         say("The faults are over. Waiting for quiet.")
-        counts, violations = drill.judge(drill.calm())
-        return Result(seed, drill.reached, time.monotonic() - started, counts, violations)
+        found, counts, violations = drill.judge(drill.calm())
+    *processor, elapsed = (now - then for now, then in zip(os.times(), started, strict=True))
+    broken = sum(map(len, violations.values()))
+    summary = Summary(
+        [seed], *drill.reached, broken, round(elapsed), round(sum(processor)), counts["Faults"]
+    )
+    return Result(summary, counts, violations, found)
 
 
 class _Drill:
     def __init__(self, rig, journal, seed, size, say):
         self._rig, self._journal, self._seed, self._size, self._say = rig, journal, seed, size, say
-        self._faults = Faults(rig, seed)
         self._clients = Clients(journal, rig.receiver, size.uploads / size.posts)
+        self._faults = Faults(rig, self._clients, seed)
         self._scraper = MetricsScraper(rig.stack.metrics)
         self._readers = [
             FeedReader(tenant.crowd, rpc)
             for tenant in self._clients.tenants
             for rpc in ("ListPostEvents", "ListMediaEvents")
         ]
+        self._posts_due = 2 * _ON_THE_RELEASE * size.posts
         self._over = threading.Event()
 
     @property
@@ -90,11 +76,13 @@ class _Drill:
         return Size(self._clients.posts, self._clients.uploads, self._faults.inflicted.total())
 
     def storm(self):
-        randoms = [random.Random(f"{self._seed} client {n}") for n in range(_CLIENTS)]
+        # More of them keep the services busy through the stalls, and let them work in batches.
+        clients = 8 if self._size.posts <= SHORT.posts else 20
+        randoms = [random.Random(f"{self._seed} client {n}") for n in range(clients)]
         chores = [
-            *((0, self._clients.act, each) for each in randoms),
+            *((0, self._act, each) for each in randoms),
             *((0.3, reader.catch_up) for reader in self._readers),
-            (3, self._scraper.scrape, 1),
+            (5, self._scraper.scrape, 1),
             (30, lambda: self._say("{:,} posts, {:,} uploads, {:,} faults".format(*self.reached))),
         ]
         with ThreadPoolExecutor(len(chores)) as threads:
@@ -108,49 +96,68 @@ class _Drill:
 
     def calm(self):
         """Returns the work that is stuck."""
-        self._rig.receiver.behave()
+        for temper in self._rig.tempers:
+            temper.behave()
         stuck = wait_for_quiet(self._rig)
         self._journal.settle_doubts()
-        while not stuck:
+        for _ in range(0 if stuck else _RETRACTION_ROUNDS):
             retried = sum(each.posts.retry_failed_retractions() for each in self._clients.tenants)
             stuck = wait_for_quiet(self._rig)
-            if not retried:
+            if stuck or not retried:
                 break
+        self._journal.replay_the_erased()
+        for tenant in self._clients.tenants:
+            tenant.media.read_series()
         return stuck
 
     def judge(self, stuck):
         rig = self._rig
         self._catch_up_with_feeds()
         self._scraper.scrape(timeout=60)
-        found = evidence.gather(rig, self._journal, self._clients, self._readers, stuck)
-        public = privacy.public_places(rig, found, self._scraper)
-        violations = {
-            **checker.check(found),
-            **privacy.check(public, privacy.rightful_places(rig, found, self._journal)),
-            "the run was as hard as it should be": self._shortfalls(),
-        }
+        found = evidence.gather(
+            rig, self._journal, self._clients, self._readers, self._scraper, stuck
+        )
+        violations = checker.check(found)
+        violations["the run was as hard as it should be"] = self._shortfalls()
         counts = {
             "Faults": self._faults.inflicted,
-            "Requests that the receiver spoiled": rig.receiver.spoiled,
+            "Interventions": self._faults.interventions,
+            "Requests that a chat system spoiled": sum((t.spoiled for t in rig.tempers), Counter()),
             "Outcomes": outcomes.count_in_database(rig),
             **outcomes.count_in_evidence(found),
             "Searched for private things": {
                 "log lines": sum(log.count("\n") for log in found.logs.values()),
                 "pages of metrics": sum(map(len, self._scraper.pages.values())),
                 "spans": rig.traces.spans,
-                "bytes": sum(len(place.content) for place in public.values()),
+                "bytes": sum(len(place.content) for place in found.public.values()),
             },
         }
-        return counts, violations
+        return found, counts, violations
+
+    def _act(self, random):
+        """Clients that are ahead of the faults ease off, and leave the processor to restarts."""
+        if self._clients.posts > self._posts_due:
+            time.sleep(_EASY_SECONDS)
+        self._clients.act(random)
 
     def _deal_faults(self):
         """Faults follow the clients' progress, so a slow machine gets as many as a fast one."""
-        self._inflict(self._faults.deal(self._size.faults), self._size.posts)
+        posts, _, faults = self._size
+        early_posts, early_faults = posts * _ON_THE_RELEASE, int(faults * _ON_THE_RELEASE)
+        self._inflict(self._faults.deal_to_the_release(early_faults), early_posts)
+        self._await(lambda: self._clients.posts >= early_posts)
+        self._faults.upgrade()
+        self._say(f"Upgraded, at {self._clients.posts:,} posts.")
+        self._posts_due = posts
+        remaining = posts - self._clients.posts
+        self._inflict(self._faults.deal(faults - early_faults), remaining)
         self._await(lambda: self._clients.posts >= self._size.posts)
         self._await(lambda: self._clients.uploads >= self._size.uploads)
         for _ in range(_EXTRA_ROUNDS):
             if self._shortfalls():
-                self._inflict(self._faults.deal(1), SHORT.posts)
+                self._posts_due = self._clients.posts + _EXTRA_POSTS
+                self._inflict(self._faults.deal_gently(), _EXTRA_POSTS / 2)
+                self._await(lambda: self._clients.posts >= self._posts_due)
 
     def _inflict(self, faults, over_posts):
         first_post, slots = self._clients.posts, threading.Semaphore(_FAULTS_AT_ONCE)

@@ -6,27 +6,21 @@ from collections import defaultdict
 from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
+from types import SimpleNamespace
 from typing import NamedTuple
 
 from minio.error import S3Error
+from psycopg.rows import kwargs_row
 
+from tests.drills.chaos import privacy
 from tests.drills.chaos.communities import Room
+from tests.drills.chaos.journal import GUEST, PSEUDONYM
 
 BUCKETS = {"approval": "waybill-approval", "community": "waybill-community"}
-_TABLES = {
-    "approval": ("media", "media_events", "operations", "procrastinate_jobs"),
-    "community": (
-        *(
-            "posts",
-            "attachments",
-            "announcements",
-            "post_events",
-            "operations",
-            "procrastinate_jobs",
-        ),
-        *("revisions", "reports", "attempts", "media_states", "copies"),
-    ),
-}
+_TABLES = """
+    SELECT nspname || '.' || relname FROM pg_class JOIN pg_namespace n ON n.oid = relnamespace
+    WHERE nspname IN ('approval', 'community') AND relkind IN ('r', 'p') AND NOT relispartition
+"""
 
 
 class StoredObject(NamedTuple):
@@ -53,6 +47,9 @@ class Evidence:
     updates: dict
     retractions: dict
     unverified_requests: int
+    # For each other channel: its destination, and the text of each message in it, by id.
+    chat_rooms: dict
+    chat_messages: dict
     # Rows by "schema.table".
     tables: dict
     objects: list
@@ -62,6 +59,9 @@ class Evidence:
     with_stranded_parts: set
     stuck: list
     logs: dict
+    # For the privacy search.
+    public: dict
+    rightful: dict
 
     @cached_property
     def posts(self):
@@ -99,20 +99,55 @@ class Evidence:
         """The operations that got a reply."""
         return [call for call in self.calls if call.operation_id and call.replies]
 
+    @cached_property
+    def operations_on_record(self):
+        return {
+            service: {row.operation_id for row in self.tables[f"{service}.operations"]}
+            for service in BUCKETS
+        }
+
+    @cached_property
+    def of_the_erased(self):
+        """The ids of their posts and media. An erasure ends the retries of their calls, so not all
+        that they did was acknowledged."""
+        owners = {key: row.author_id for key, row in self.posts.items()}
+        owners |= {key: row.uploader_id for key, row in self.media.items()}
+        return {key for key, owner in owners.items() if is_erased(owner)}
+
+    def acknowledged_of(self, rpc):
+        return self._by_rpc[rpc]
+
     def operations_on(self, resource_id, *rpcs):
         """Those that were acknowledged, in the order of the versions that they were based on."""
         calls = [call for call in self._by_resource[resource_id] if call.rpc in rpcs]
         return sorted(calls, key=lambda call: getattr(call.request, "expected_version", 0))
 
     def room_named(self, post_id, announcement_id):
-        """By the ids that the post's author was given. Without one, the first."""
-        (submit,) = self.operations_on(post_id, "SubmitPost")
-        ids = [each.announcement_id for each in submit.replies[0].post.announcements]
-        return Room(post_id, ids.index(announcement_id) if announcement_id else 0)
+        """By the ids that clients were given. Without one, the first."""
+        return Room(post_id, self._positions.get(announcement_id, 0))
+
+    @cached_property
+    def _positions(self):
+        posts = (
+            call.replies[0].post for call in self.acknowledged if hasattr(call.replies[0], "post")
+        )
+        return {
+            each.announcement_id: position
+            for post in posts
+            for position, each in enumerate(post.announcements)
+        }
+
+    @cached_property
+    def _by_rpc(self):
+        return grouped(self.acknowledged, "rpc")
 
     @cached_property
     def _by_resource(self):
         return grouped(self.acknowledged, "resource_id")
+
+
+def is_erased(actor_id):
+    return actor_id.startswith((GUEST, PSEUDONYM))
 
 
 def grouped(items, attribute):
@@ -133,18 +168,21 @@ def trails(events, id_field):
     return grouped(sorted(events, key=lambda event: event.sequence), id_field)
 
 
-def gather(rig, journal, clients, readers, stuck):
+def gather(rig, journal, clients, readers, scraper, stuck):
     with rig.database() as conn:
+        rows = conn.cursor(row_factory=kwargs_row(SimpleNamespace))
         tables = {
-            f"{schema}.{name}": conn.execute(f"SELECT * FROM {schema}.{name}").fetchall()
-            for schema, names in _TABLES.items()
-            for name in names
+            name: rows.execute(f"SELECT * FROM {name}").fetchall()
+            for (name,) in conn.execute(_TABLES).fetchall()
         }
+    for event in tables["approval.media_events"]:
+        event.type = event.subtype or event.type
     feeds = defaultdict(list)
     for reader in readers:
         feeds[reader.rpc] += reader.events
     store = rig.minio()
     uploads = {row.media_id: list(_uploads_of(store, row)) for row in tables["approval.media"]}
+    logs = rig.stack.logs()
     return Evidence(
         calls=journal.calls,
         unanswered=journal.unanswered,
@@ -155,18 +193,17 @@ def gather(rig, journal, clients, readers, stuck):
         updates=dict(rig.receiver.updates),
         retractions=dict(rig.receiver.retractions),
         unverified_requests=rig.receiver.unverified,
+        chat_rooms=rig.chat_rooms,
+        chat_messages={channel: gateway.shown() for channel, gateway in rig.gateways.items()},
         tables=tables,
         objects=list(_read_buckets(store)),
         with_loose_parts={media_id for media_id, parts in uploads.items() if any(parts)},
         with_stranded_parts={media_id for media_id, parts in uploads.items() if None in parts},
         stuck=stuck,
-        logs=rig.stack.logs() | {"waybill dev": _without_sample_call(rig.stack.output())},
+        logs=logs,
+        public=privacy.public_places(rig, logs, feeds, tables, scraper),
+        rightful=privacy.rightful_places(rig, tables, journal),
     )
-
-
-def _without_sample_call(output):
-    """`waybill dev` greets its user with one call to try, which has a token on purpose."""
-    return re.sub(r".*grpcurl -plaintext .*", "", output, count=1)
 
 
 def _read_buckets(store):

@@ -10,13 +10,15 @@ from contextlib import ExitStack
 from functools import partial
 from typing import NamedTuple
 
-from tests.drills.chaos import markers
-from tests.drills.chaos.receiver import HABITS
+from tests.drills.chaos import interventions, markers
+from tests.drills.chaos.communities import CHATS
+from tests.drills.chaos.receiver import WINDOWS
 from tests.drills.chaos.rig import (
     DEPENDENCY_TIMEOUT_SECONDS,
     LEASE_SECONDS,
     RESTART_PATIENCE_SECONDS,
 )
+from tests.drills.chaos.temper import HABITS, MANNERS
 
 _PATIENCE_SECONDS = 5
 _APIS = ("community_api", "community_api_2", "approval_api", "approval_api_2")
@@ -29,24 +31,49 @@ class Fault(NamedTuple):
     targets: tuple[str, ...]
     # Returns 0 if the fault found nothing to hit, and then it is not counted.
     inflict: Callable[[], object]
+    # An intervention is dealt like a fault, and counted apart.
+    is_intervention: bool = False
 
 
 class Faults:
-    def __init__(self, rig, seed):
-        self.inflicted = Counter()
-        self._rig = rig
+    def __init__(self, rig, clients, seed):
+        self.inflicted, self.interventions = Counter(), Counter()
+        self._rig, self._clients = rig, clients
         self._random = random.Random(f"{seed} faults")
-        self._locks = {
-            name: threading.Lock() for name in (*rig.wires, *rig.stack.metrics, "receiver")
-        }
+        targets = (*rig.wires, *rig.stack.metrics, "receiver", "pause", "rollout")
+        self._locks = {name: threading.Lock() for name in targets}
+
+    def deal_to_the_release(self, count):
+        """None of these needs anything that the release lacks."""
+        dealt = []
+        while len(dealt) < count:
+            dealt += self._common_round()
+        return self._random.sample(dealt, count)
+
+    def upgrade(self):
+        self._rig.upgrade()
+        self._clients.take_up_the_new(self._rig.chat_rooms)
+        self.inflicted["upgrade from the release"] += 1
 
     def deal(self, count):
         """Whole rounds, each with every kind once, until there are at least `count` faults."""
         dealt = []
-        while len(dealt) < count:
-            one_of_each = list(self._round())
-            dealt += self._random.sample(one_of_each, len(one_of_each))
+        while sum(not fault.is_intervention for fault in dealt) < count:
+            fail_over = partial(self._rig.fail_over, self._random.uniform(0, 1.5))
+            one_of_each = [
+                *self._common_round(),
+                Fault("fail postgres over to a standby", ("postgres",), fail_over),
+                self._against_chats(),
+                *self._interventions(),
+            ]
+            rolling = Fault("rolling restart", ("rollout",), self._restart_in_turn)
+            # It takes the longest, so it goes first.
+            dealt += [rolling, *self._random.sample(one_of_each, len(one_of_each))]
         return dealt
+
+    def deal_gently(self):
+        """A round of only what breaks no process or connection."""
+        return [fault for fault in self.deal(1) if not fault.targets]
 
     def inflict(self, fault):
         """Returns once whatever it hit is running again."""
@@ -54,9 +81,9 @@ class Faults:
             for target in sorted(fault.targets):
                 held.enter_context(self._locks[target])
             if fault.inflict() != 0:
-                self.inflicted[fault.kind] += 1
+                (self.interventions if fault.is_intervention else self.inflicted)[fault.kind] += 1
 
-    def _round(self):
+    def _common_round(self):
         yield from self._against_processes()
         yield from self._against_servers()
         yield from self._against_connections()
@@ -76,10 +103,13 @@ class Faults:
             yield Fault(f"{verb} both community workers in mid-send", _SENDERS, mid_send)
 
     def _against_servers(self):
-        for name, gentle in (("postgres", signal.SIGINT), ("minio", signal.SIGTERM)):
+        rig = self._rig
+        for name, restart, gentle in (
+            ("postgres", rig.postgres.restart, signal.SIGINT),
+            ("minio", rig.restart_minio, signal.SIGTERM),
+        ):
             number = self._random.choice([signal.SIGKILL, signal.SIGKILL, gentle])
-            restart = partial(self._rig.restart_server, name, number)
-            yield Fault(f"restart {name} with {number.name}", (name,), restart)
+            yield Fault(f"restart {name} with {number.name}", (name,), partial(restart, number))
 
     def _against_connections(self):
         wires, pick = self._rig.wires, self._random.choice
@@ -104,9 +134,41 @@ class Faults:
     def _against_deliveries(self):
         for habit, manners in HABITS.items():
             spell = self._random.choices(list(manners), k=self._random.randint(6, 15))
-            yield Fault(f"receiver {habit}", (), partial(self._rig.receiver.spoil, spell))
+            yield Fault(f"receiver {habit}", (), partial(self._rig.receiver.temper.spoil, spell))
         outage = partial(self._close_receiver, self._random.uniform(0.5, 3))
         yield Fault("receiver is down", ("receiver",), outage)
+
+    def _against_chats(self):
+        spells = {
+            gateway.temper: ["accepts, then hangs up", *self._random.choices(list(MANNERS), k=2)]
+            for gateway in self._rig.gateways.values()
+        }
+
+        def spoil():
+            for temper, spell in spells.items():
+                temper.spoil(spell)
+
+        return Fault("every other chat system spoils its sends", (), spoil)
+
+    def _interventions(self):
+        pick = self._random.choice
+        pause, erase = interventions.pause_channel, interventions.erase_a_guest
+        for kind, targets, act in (
+            ("pause a webhook", ("pause",), partial(pause, channel=pick(list(WINDOWS)))),
+            ("pause another channel", ("pause",), partial(pause, channel=pick(CHATS))),
+            ("erase a person", (), partial(erase, held=False)),
+            ("erase a person under a hold", (), partial(erase, held=True)),
+            ("hold against a purge", (), interventions.hold_against_a_purge),
+            ("reopen an approval", (), interventions.reopen_an_approval),
+        ):
+            own = random.Random(self._random.getrandbits(64))
+            action = partial(act, tenant=pick(self._clients.tenants), random=own)
+            yield Fault(kind, targets, action, is_intervention=True)
+
+    def _restart_in_turn(self):
+        for name in self._rig.stack.metrics:
+            with self._locks[name]:
+                self._kill(name, signal_number=signal.SIGTERM)
 
     def _kill(self, *names, signal_number=signal.SIGKILL, mid_send=False):
         stack = self._rig.stack

@@ -16,9 +16,9 @@ class File(NamedTuple):
     is_usable: bool
 
 
-def make_file(random):
+def make_file(random, kind=None):
     """Its bytes, the checksum to declare (which may be none), and the facts to check it by."""
-    (kind,) = random.choices(list(_SHARES), _SHARES.values())
+    kind = kind or random.choices(list(_SHARES), _SHARES.values())[0]
     picture = make_media.noise((64, 48), random.getrandbits(64))
     if kind == "video":
         title = {"title": marker("title")}

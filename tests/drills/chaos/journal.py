@@ -7,16 +7,21 @@ from collections import Counter
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import count
+from math import inf
 from typing import NamedTuple
 
 import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
 
-from tests.support.calls import APPROVAL, COMMUNITY, Refusal
+from tests.support.calls import APPROVAL, COMMUNITY, REVIEW, Refusal
 from waybill.client.tokens import mint_token
 from waybill.v1.community_post_pb2_grpc import CommunityPostServiceStub
 from waybill.v1.media_approval_pb2_grpc import MediaApprovalServiceStub
+from waybill.v1.media_review_pb2_grpc import MediaReviewServiceStub
+
+# How the id of someone who is going to be erased begins, and how their pseudonyms do.
+GUEST, PSEUDONYM = "guest-", "erased-"
 
 # None is gRPC's own: a timeout or a broken connection. The checker objects to INTERNAL.
 _SAYS_NOTHING = {None, "UNAVAILABLE", "OVERLOADED", "INTERNAL"}
@@ -26,10 +31,11 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.enable_http_proxy", 0),
 ]
-_SERVICES = {
-    "community": (COMMUNITY, CommunityPostServiceStub),
-    "approval": (APPROVAL, MediaApprovalServiceStub),
-}
+_SERVICES = [
+    ("community", COMMUNITY, CommunityPostServiceStub),
+    ("approval", APPROVAL, MediaApprovalServiceStub),
+    ("approval", REVIEW, MediaReviewServiceStub),
+]
 
 
 class Abandoned(Exception):
@@ -41,6 +47,10 @@ class Person(NamedTuple):
     actor_id: str
     role: str
 
+    @property
+    def is_guest(self):
+        return self.actor_id.startswith(GUEST)
+
 
 @dataclass(eq=False)
 class Call:
@@ -50,11 +60,15 @@ class Call:
     service: str
     rpc: str
     request: Message
+    before_the_upgrade: bool
     replies: list = field(default_factory=list)
     refusals: list = field(default_factory=list)
     refusals_after_a_reply: list = field(default_factory=list)
     # Sendings that got no answer, each of which may have had its effect, or may still have it.
     lost: int = 0
+    # Of its first sending and its first reply.
+    sent_at: float = inf
+    answered_at: float = inf
 
     @property
     def operation_id(self):
@@ -91,6 +105,9 @@ class Journal:
         self.calls = []
         self.unanswered = Counter()
         self.abandoned = threading.Event()
+        # Until then the clients use only what the release has.
+        self.upgraded = False
+        self._banished = set()
         self._secret = rig.stack.jwt_secret
         self.token = lru_cache(256)(self._mint)
         self._serials = count(1)
@@ -99,18 +116,24 @@ class Journal:
             name: grpc.insecure_channel(rig.wires[name].address, _CHANNEL_OPTIONS)
             for name in rig.stack.apis
         }
-        self._stubs = {
-            service: [stub(self._channels[f"{service}_api{suffix}"]) for suffix in ("", "_2")]
-            for service, (_, stub) in _SERVICES.items()
+        self._methods = {
+            (service, rpc): [getattr(stub, rpc) for stub in stubs]
+            for service, descriptor, stub_class in _SERVICES
+            for stubs in [[stub_class(self._channels[f"{service}_api{n}"]) for n in ("", "_2")]]
+            for rpc in descriptor.methods_by_name
         }
+
+    def banish(self, person):
+        """From now on only their acknowledged operations are sent, as replays."""
+        self._banished.add(person)
 
     def newcomer(self, tenant_id, role):
         """Someone who acts only once or twice, so that their events can be told from all others."""
         return Person(tenant_id, f"{role}-{next(self._serials)}", role)
 
-    def prepare(self, person, rpc, **fields):
+    def prepare(self, person, rpc, service=None, **fields):
         """A call on the record, with an operation id if its request takes one."""
-        call = self._call(person, rpc, fields)
+        call = self._call(person, rpc, fields, service)
         self.calls.append(call)
         return call
 
@@ -130,9 +153,12 @@ class Journal:
         metadata = [("authorization", f"Bearer {self.token(call.person)}")]
         timeout = 2.0
         while not self.abandoned.is_set():
+            if self._is_banished(call.person) and not call.replies:
+                return None
+            call.sent_at = min(call.sent_at, time.monotonic())
             refusals = call.refusals_after_a_reply if call.replies else call.refusals
             try:
-                reply = getattr(self._stub(call), call.rpc)(call.request, timeout, metadata)
+                reply = self._method(call)(call.request, timeout, metadata)
             except grpc.RpcError as error:
                 refusal = Refusal(error.code(), error.details(), error.trailing_metadata())
             else:
@@ -140,6 +166,9 @@ class Journal:
                     # Like a refusal, this answer is not remembered.
                     refusals.append("NOTHING_WAITING")
                     return None
+                if not self.upgraded:
+                    _as_of_today(reply)
+                call.answered_at = min(call.answered_at, time.monotonic())
                 call.replies.append(reply)
                 return reply
             if refusal.reason not in _SAYS_NOTHING:
@@ -164,29 +193,47 @@ class Journal:
                 settled = call.lost
                 self.send(call)
 
+    def replay_the_erased(self):
+        for call in self.calls:
+            if call.person.is_guest and call.replies:
+                self.send(call)
+
     def close(self):
         for channel in self._channels.values():
             channel.close()
 
-    def _call(self, person, rpc, fields):
+    def _is_banished(self, person):
+        return person in self._banished or person.actor_id.startswith(PSEUDONYM)
+
+    def _call(self, person, rpc, fields, service=None):
         service, method = next(
-            (service, descriptor.methods_by_name[rpc])
-            for service, (descriptor, _) in _SERVICES.items()
-            if rpc in descriptor.methods_by_name
+            (name, descriptor.methods_by_name[rpc])
+            for name, descriptor, _ in _SERVICES
+            if rpc in descriptor.methods_by_name and service in (None, name)
         )
         if "operation_id" in method.input_type.fields_by_name:
             fields["operation_id"] = f"operation-{next(self._serials)}"
-        return Call(person, service, rpc, GetMessageClass(method.input_type)(**fields))
+        request = GetMessageClass(method.input_type)(**fields)
+        return Call(person, service, rpc, request, before_the_upgrade=not self.upgraded)
 
-    def _stub(self, call):
+    def _method(self, call):
         """A thread mostly stays with the process that last answered it."""
         preferred = vars(self._preferred)
         if call.service not in preferred or random.random() < 0.05:
             preferred[call.service] = random.randrange(2)
-        return self._stubs[call.service][preferred[call.service]]
+        return self._methods[call.service, call.rpc][preferred[call.service]]
 
     def _mint(self, person):
         tenant_id, actor_id, role = person
         return mint_token(
             self._secret, actor=actor_id, tenant=tenant_id, roles=[role], lifetime=24 * 3600
         )
+
+
+def _as_of_today(reply):
+    """The release tells of a post's one file and one announcement in other fields."""
+    for post in [reply.post] if hasattr(reply, "post") else getattr(reply, "posts", ()):
+        if not post.announcements:
+            post.announcements.append(post.announcement)
+            if post.media_id:
+                post.attachments.add(media_id=post.media_id)

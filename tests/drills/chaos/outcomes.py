@@ -3,10 +3,15 @@
 from collections import Counter
 
 from tests.drills.chaos.checker.messages import messages_shown
+from tests.drills.chaos.communities import CHATS
 
 _POST_EVENTS = "SELECT count(*) FROM community.post_events WHERE "
 _MEDIA_EVENTS = "SELECT count(*) FROM approval.media_events WHERE "
 _ATTEMPTS = "SELECT count(*) FROM community.attempts WHERE "
+_STANDING = (
+    "SELECT count(*) FROM community.announcements"
+    " WHERE delivery_state = 'SENT' AND NOT withdrawn AND community_id LIKE "
+)
 _BECAME = _POST_EVENTS + "old_delivery_state <> new_delivery_state AND new_delivery_state = "
 
 # A run goes on until each of these has happened.
@@ -24,8 +29,28 @@ _REQUIRED = {
     "edits held for review": _POST_EVENTS + "type = 'EDIT_HELD'",
     "words approved": _POST_EVENTS + "type = 'APPROVED'",
     "purges": _MEDIA_EVENTS + "type = 'PURGED'",
+    "reopenings": _MEDIA_EVENTS + "subtype = 'REOPENED'",
+    "sign-offs": _MEDIA_EVENTS + "subtype = 'SIGNED_OFF'",
+    "later cuts that are left": "SELECT count(*) FROM approval.media"
+    + " WHERE cut > 1 AND state <> 'DELETED'",
+    "deleted files that a hold on them keeps": "SELECT count(*) FROM approval.holds"
+    + " JOIN approval.media USING (media_id)"
+    + " WHERE release_time IS NULL AND state = 'DELETED' AND complete_time IS NOT NULL",
+    "messages that stand, behind a gate": _STANDING + "'gated-%'",
+    "messages that stand, with reviewed words": _STANDING + "'reviewed'",
+    "messages that stand, in a chat system": _STANDING + "'everywhere'",
+    **{
+        f"receipts from {channel}": _ATTEMPTS
+        + f"channel = '{channel}' AND coalesce(message_id, found_message_id) IS NOT NULL"
+        for channel in CHATS
+    },
 }
 _OTHERS = {
+    "messages found by a look-up": _POST_EVENTS + "type = 'MESSAGE_FOUND' AND actor_id = ''",
+    "posts sent back behind their gate": _POST_EVENTS
+    + "type = 'MEDIA_CHANGED' AND old_content_state = 'VISIBLE'"
+    + " AND new_content_state = 'PENDING_APPROVAL'",
+    "posts erased": "SELECT count(*) FROM community.posts WHERE author_id LIKE 'erased-%'",
     "became CANCELLED": _BECAME + "'CANCELLED'",
     "receipts that came after their lease": _POST_EVENTS
     + "type = 'ATTEMPT_ENDED' AND old_delivery_state NOT IN ('SENDING', 'SENT')"
@@ -63,11 +88,11 @@ def count_in_evidence(evidence):
                 all(reply.replayed for reply in call.replies) for call in operations
             ),
         },
-        "At the receiver": {
+        "In the rooms": {
             "announcements": len(arrivals),
-            "announcements with no file": sum(not a[0].data["attachments"] for a in arrivals),
+            "announcements with no file": sum(a[0].alt_texts == [] for a in arrivals),
             "announcements with several files": sum(
-                len(a[0].data["attachments"]) > 1 for a in arrivals
+                len(a[0].alt_texts or ()) > 1 for a in arrivals
             ),
             "updates": sum(map(len, evidence.updates.values())),
             "resends de-duplicated": sum(len(a) - len(messages_shown(a)) for a in arrivals),

@@ -21,17 +21,23 @@ class PostClients:
         usable = [media for media in recent if name_of(media, "state") in _USABLE]
         if not (among := usable if random.random() < 0.97 else recent):
             return
-        first, community_id = random.choice(among), random.choice(list(COMMUNITIES))
+        first, communities = random.choice(among), self._crowd.communities
+        (community_id,) = random.choices(list(communities), [t.share for t in communities.values()])
         others = [m for m in among if m is not first and m.uploader_id == first.uploader_id]
-        media_ids = [m.media_id for m in (first, *others)][: random.choice([1, 1, 1, 2, 3])]
-        if COMMUNITIES[community_id].allow_text_only and random.random() < 0.3:
+        most = random.choice([1, 1, 1, 2, 3]) if self._journal.upgraded else 1
+        media_ids = [m.media_id for m in (first, *others)][:most]
+        if communities[community_id].allow_text_only and random.random() < 0.3:
             media_ids = []
+        author = self._crowd.member(first.uploader_id or self._crowd.members[0].actor_id)
+        self.post(random, author, community_id, media_ids)
+
+    def post(self, random, author, community_id, media_ids):
         call = self._journal.prepare(
-            self._crowd.member(first.uploader_id or self._crowd.members[0].actor_id),
+            author,
             "SubmitPost",
             community_id=community_id,
             wait=timedelta(seconds=0.3 if random.random() < 0.02 else 0),
-            **_content(random, media_ids, released_form=len(media_ids) == 1),
+            **_content(random, media_ids, self._takes_released_form(random, len(media_ids) == 1)),
         )
         replies = self._crowd.race(*[call] * (2 if random.random() < 0.05 else 1))
         if not (post := next((reply.post for reply in replies if reply), None)):
@@ -102,7 +108,7 @@ class PostClients:
         self._crowd.ask(
             self._moderator(),
             "BatchRetryAnnouncements",
-            community_id=random.choice(list(COMMUNITIES)),
+            community_id=random.choice(list(self._crowd.communities)),
             start_time=now - timedelta(seconds=15),
             end_time=now,
             accept_duplicate_risk=random.random() < 0.5,
@@ -137,10 +143,10 @@ class PostClients:
         def prepare():
             media_ids = attached
             if (others := [each for each in own if each not in attached]) and random.random() < 0.2:
-                media_ids = [*attached[: random.randrange(3)], random.choice(others)]
-            content = _content(
-                random, media_ids, released_form=len(attached) == len(media_ids) == 1
-            )
+                kept = random.randrange(3) if self._journal.upgraded else 0
+                media_ids = [*attached[:kept], random.choice(others)]
+            fits = len(attached) == len(media_ids) == 1
+            content = _content(random, media_ids, self._takes_released_form(random, fits))
             return self._journal.prepare(
                 self._crowd.member(post.author_id),
                 "EditPost",
@@ -193,17 +199,20 @@ class PostClients:
             return fresh and fresh.post
         return post
 
+    def _takes_released_form(self, random, fits):
+        return fits and (not self._journal.upgraded or random.random() < 0.5)
+
     def _moderator(self):
         return self._crowd.newcomer("moderator")
 
 
-def _content(random, media_ids, *, released_form):
+def _content(random, media_ids, released_form):
     content = {"text": f"{marker('caption')} süß 🐈", "has_posting_rights": random.random() < 0.95}
     files = [
         {"media_id": media_id, "alt_text": marker("alttext") if random.random() < 0.96 else ""}
         for media_id in media_ids
     ]
-    if released_form and random.random() < 0.5:
+    if released_form:
         return content | files[0]
     return content | ({"attachments": files} if files else {})
 

@@ -1,33 +1,40 @@
-"""What the drill runs against: `waybill dev` with two of each process, and a wire on every path.
+"""What the drill runs against: two of each process, and a wire on every path.
 
-clients ── wire ── API ─┬─ wire ── Postgres
+clients ── wire ── API ─┬─ wire ── Postgres, or its standby
                 workers ┼─ wire ── MinIO ── (the same wire) ── clients
+                        ├─ gateways ── Synapse and the stand-ins
                         └─ receiver, trace collector
 """
 
 import os
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 
 import psycopg
 from minio import Minio
-from psycopg.rows import namedtuple_row
 from psycopg.types.string import TextLoader
 
 from tests.drills.chaos import markers
+from tests.drills.chaos.chats import Gateway, running_chats
+from tests.drills.chaos.fleet import Fleet
 from tests.drills.chaos.receiver import Receiver
 from tests.drills.chaos.telemetry import TraceCollector
+from tests.drills.chaos.temper import SEND_TIMEOUT_SECONDS
 from tests.drills.chaos.wires import Wire
-from tests.support.stack import Stack, running_stack
+from tests.support.stack import clean_environment, let_postgres_in
+from tests.support.standby import FailingOver
 from tests.support.waiting import eventually
 from waybill.devstack.accounts import SERVICES, Key, ObjectStore
+from waybill.devstack.data_dir import DataDir
+from waybill.devstack.plan import Plan
 from waybill.devstack.ports import Ports
 from waybill.devstack.programs import install_programs
-from waybill.devstack.servers import LocalPostgres, minio_program
+from waybill.devstack.servers import minio_answers, minio_program
 from waybill.devstack.supervisor import Supervisor
 
 LEASE_SECONDS = 4
-SEND_TIMEOUT_SECONDS = 2
 DEPENDENCY_TIMEOUT_SECONDS = 3
 RESTART_PATIENCE_SECONDS = 300
 
@@ -40,6 +47,7 @@ _SETTINGS = {
     "BACKOFF_SECONDS": 0.3,
     "MAX_BACKOFF_SECONDS": 3,
     "MAX_SEND_TRIES": 4,
+    "MAX_LOOK_UPS": 4,
     "PROBE_SECONDS": 0.3,
     "MAX_PROBE_SECONDS": 2,
     "CLAIM_SECONDS": 3,
@@ -61,28 +69,50 @@ _SECRETS = [
 
 @dataclass
 class Rig:
-    stack: Stack
+    stack: Fleet
     servers: Supervisor
-    postgres: LocalPostgres
+    postgres: FailingOver
     store: ObjectStore
     # By the name of the process that each leads to.
     wires: dict[str, Wire]
     receiver: Receiver
+    gateways: dict[str, Gateway]
     traces: TraceCollector
 
-    def restart_server(self, name, signal_number):
-        old_pid = self.servers.pids()[name]
+    @property
+    def tempers(self):
+        return [each.temper for each in (self.receiver, *self.gateways.values())]
+
+    @property
+    def chat_rooms(self):
+        return {channel: gateway.destination for channel, gateway in self.gateways.items()}
+
+    def upgrade(self):
+        chats = "".join(gateway.toml for gateway in self.gateways.values())
+        self.stack.upgrade(self.receiver.channels_toml() + chats)
+
+    def restart_minio(self, signal_number):
+        old_pid = self.servers.pids()["minio"]
         os.kill(old_pid, signal_number)
         eventually(
-            lambda: self.servers.pids().get(name, old_pid) != old_pid and self.stack.is_ready(name),
+            lambda: (
+                self.servers.pids().get("minio", old_pid) != old_pid
+                and minio_answers(self.store.endpoint)
+            ),
             RESTART_PATIENCE_SECONDS,
             interval=0.2,
         )
 
+    def fail_over(self, read_only_seconds):
+        self.postgres.add_standby()
+        with self.postgres.failing_over() as port:
+            self.wires["postgres"].upstream_port = port
+            time.sleep(read_only_seconds)
+
     @contextmanager
     def database(self):
         """One snapshot of both schemas, past the wire. Ids are read as text."""
-        with psycopg.connect(self.postgres.url("waybill"), row_factory=namedtuple_row) as conn:
+        with psycopg.connect(self.postgres.primary.url("waybill")) as conn:
             conn.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
             conn.adapters.register_loader("uuid", TextLoader)
             yield conn
@@ -95,48 +125,53 @@ class Rig:
 
 
 @contextmanager
-def running_rig(folder, seed):
+def running_rig(folder, seed, share_traced):
+    """It starts on the release."""
     programs, ports = install_programs(), Ports(any_free=True)
+    let_postgres_in(folder)
     with ExitStack() as cleanup:
+        receiver = cleanup.enter_context(Receiver(seed, ports.port("receiver")))
+        # Synapse takes as long to start as all the rest.
+        chats, meanwhile = (cleanup.enter_context(e) for e in (ExitStack(), ThreadPoolExecutor(1)))
+        gateways = meanwhile.submit(chats.enter_context, running_chats(folder, receiver, seed))
         servers = Supervisor(folder / "logs")
         cleanup.callback(servers.stop)
         store = ObjectStore(ports.address("minio"), Key("administrator", markers.secret()))
         minio = minio_program(programs, folder / "minio", store)
         servers.start(minio)
-        postgres = LocalPostgres(
-            programs, folder / "postgres", ports.port("postgres"), markers.secret()
-        )
-        postgres.start(servers)
-        database_url = postgres.ensure_database("waybill")
+        postgres = FailingOver(programs, folder, ports, markers.secret())
+        cleanup.callback(postgres.close)
+        postgres.start()
+        database_url = postgres.primary.ensure_database("waybill")
         servers.wait_for(minio)
 
-        def wire_to(address):
-            return cleanup.enter_context(closing(Wire(int(address.rpartition(":")[2]))))
+        def wire_to(port):
+            return cleanup.enter_context(closing(Wire(port)))
 
-        wires = {name: wire_to(ports.address(name)) for name in ("postgres", "minio")}
-        receiver = cleanup.enter_context(
-            Receiver(seed, ports.port("receiver"), SEND_TIMEOUT_SECONDS)
-        )
+        wires = {"postgres": wire_to(postgres.port), "minio": wire_to(ports.port("minio"))}
         traces = cleanup.enter_context(closing(TraceCollector()))
         settings = {
             **_SETTINGS,
             **{name: markers.secret() for name in _SECRETS},
             "DATABASE_URL": database_url.replace(
-                ports.address("postgres"), wires["postgres"].address
+                f":{postgres.port}/", f":{wires['postgres'].port}/"
             ),
             "S3_ENDPOINT": wires["minio"].address,
             "S3_ACCESS_KEY": store.administrator.access_key,
             "S3_SECRET_KEY": store.administrator.secret_key,
         }
-        environment = {f"WAYBILL_{name}": value for name, value in settings.items()} | {
-            "OTEL_EXPORTER_OTLP_ENDPOINT": traces.url,
+        environment = clean_environment(
+            **{f"WAYBILL_{name}": value for name, value in settings.items()},
+            OTEL_EXPORTER_OTLP_ENDPOINT=traces.url,
+            OTEL_TRACES_SAMPLER="parentbased_traceidratio",
+            OTEL_TRACES_SAMPLER_ARG=share_traced,
             # Spans that are still in a process when it is killed are never searched.
-            "OTEL_BSP_SCHEDULE_DELAY": 500,
-        }
-        stack = cleanup.enter_context(
-            running_stack(
-                environment, receiver.channels_toml(), replicas=2, data_dir=folder / "stack"
-            )
+            OTEL_BSP_SCHEDULE_DELAY=500,
         )
-        wires |= {name: wire_to(address) for name, address in stack.apis.items()}
-        yield Rig(stack, servers, postgres, store, wires, receiver, traces)
+        data_dir = DataDir(folder / "stack")
+        cleanup.enter_context(data_dir.claimed())
+        stack = Fleet(Plan(data_dir, programs, ports, environment, replicas=2), data_dir.path)
+        cleanup.callback(stack.stop)
+        stack.start_the_release(receiver.channels_toml())
+        wires |= {name: wire_to(ports.port(name)) for name in stack.apis}
+        yield Rig(stack, servers, postgres, store, wires, receiver, gateways.result(), traces)

@@ -10,7 +10,7 @@ HOST = "127.0.0.1"
 
 class Wire:
     def __init__(self, upstream_port):
-        self._upstream = (HOST, upstream_port)
+        self.upstream_port = upstream_port
         self._listener = socket.create_server((HOST, 0), backlog=512)
         self.port = self._listener.getsockname()[1]
         self.address = f"{HOST}:{self.port}"
@@ -54,7 +54,8 @@ class Wire:
                 threading.Thread(target=self._connect, args=(near,), daemon=True).start()
 
     def _connect(self, near):
-        with near, suppress(OSError), socket.create_connection(self._upstream) as far:
+        upstream = (HOST, self.upstream_port)
+        with near, suppress(OSError), socket.create_connection(upstream) as far:
             for end in (near, far):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self._links.add((near, far))

@@ -1,6 +1,7 @@
-"""Holds the evidence against each promise. It uses none of the services' code, and no clock."""
+"""Holds the evidence against each promise. It uses none of the services' code."""
 
-from tests.drills.chaos.checker import buckets, effects, history, messages, writes
+from tests.drills.chaos import privacy
+from tests.drills.chaos.checker import buckets, custody, effects, history, messages, reviews, writes
 
 # Each check yields a sentence for every violation.
 PROMISES = {
@@ -15,8 +16,19 @@ PROMISES = {
     "no FAILED arrived": (messages.failed_did_not_arrive,),
     "a post that was never visible was never announced": (messages.only_visible_announced,),
     "no unapproved words were announced": (messages.only_approved_words,),
-    "each room ends on the newest revision": (messages.rooms_end_on_the_newest,),
-    "exactly the withdrawn messages were retracted": (messages.withdrawn_retracted,),
+    "each room ends on the newest revision": (
+        messages.rooms_end_on_the_newest,
+        messages.chats_show_the_newest,
+    ),
+    "exactly the withdrawn messages were retracted": (
+        messages.withdrawn_retracted,
+        messages.chats_show_what_stands,
+    ),
+    "a paused channel got nothing new": (messages.pauses_hold,),
+    "each approval has its sign-offs": (reviews.approvals_have_their_sign_offs,),
+    "a series shows its newest approved cut": (reviews.series_show_the_newest_approved,),
+    "a hold keeps what it covers": (custody.holds_keep,),
+    "nothing is left of an erased person": (custody.erased_are_gone, custody.erased_leave_no_trace),
     "nothing is stuck": (history.nothing_stuck,),
     "no two decisions share a version": (history.versions_are_not_shared,),
     "the feeds replay to the current state with no gap": (history.feeds_replay,),
@@ -24,6 +36,8 @@ PROMISES = {
     "a deleted media has no bytes in either bucket": (buckets.nothing_left_over,),
     "a live media has all of its own bytes": (buckets.nothing_missing,),
     "no fault surprised a service": (effects.no_surprises,),
+    "nothing private is in a log, metric, trace or event": (privacy.nothing_leaked,),
+    "the privacy search finds what is there": (privacy.no_blind_spot,),
 }
 
 

@@ -1,16 +1,24 @@
 """Accounts for every object in both buckets, and for every object that should be there."""
 
+from tests.drills.chaos.checker.custody import held_media
+from tests.drills.chaos.checker.reviews import standing_of
 from tests.drills.chaos.evidence import grouped
 
 _INSPECTED = ("READY", "IN_REVIEW", "APPROVED", "REJECTED")
 
 
 def nothing_left_over(evidence):
-    posted = _posted_media(evidence)
+    posted, held = _posted_media(evidence), held_media(evidence)
     # A copy whose writer was killed stays on record until its deadline, and is then swept.
     recorded = {row.key for row in evidence.tables["community.copies"] if not row.retired}
     for stored in evidence.objects:
         media = evidence.media.get(stored.media_id)
+        is_kept = media and not media.purged and stored.media_id in held
+        # What the release purges without knowing of it is left to the daily reconciliation.
+        by_the_release = media and media.purged and not media.purge_start_time
+        is_left = by_the_release and _kind(stored.key) == "thumbnail"
+        if (is_kept or is_left) and stored.service == "approval":
+            continue
         if not media or media.state == "DELETED":
             yield f"the {stored.service} bucket still has {stored.key}"
         elif stored.service == "community" and not (
@@ -54,9 +62,10 @@ def _kind(key):
 
 
 def _posted_media(evidence):
+    attached = {file.media_id for file in evidence.tables["community.attachments"]}
     return {
-        file.media_id
-        for file in evidence.tables["community.attachments"]
-        if (media := evidence.media.get(file.media_id))
-        and media.state not in ("REJECTED", "DELETED")
+        media_id
+        for media_id in attached & evidence.media.keys()
+        if evidence.media[media_id].state != "DELETED"
+        and standing_of(evidence, media_id) != "REJECTED"
     }

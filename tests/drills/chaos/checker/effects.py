@@ -3,7 +3,9 @@
 import re
 from collections import Counter
 
+from tests.drills.chaos.checker.reviews import is_gone
 from tests.drills.chaos.checker.revisions import files_in
+from tests.drills.chaos.evidence import is_erased
 from tests.drills.chaos.journal import name_of, resource_in
 
 _EVENT_OF_RPC = {
@@ -16,6 +18,8 @@ _EVENT_OF_RPC = {
     "RetryInspection": "UPLOAD_COMPLETED",
     "StartReview": "REVIEW_STARTED",
     "ClaimNextReview": "REVIEW_STARTED",
+    "ReleaseReview": "RELEASED",
+    "ReopenReview": "REOPENED",
     "UpdateMedia": "UPDATED",
     "DeleteMedia": "DELETED",
 }
@@ -38,7 +42,10 @@ _RETRIES = ("RetryAnnouncement", "BatchRetryAnnouncements")
 _ORDINARY_REFUSALS = {
     *("VERSION_CONFLICT", "INVALID_TRANSITION", "REVIEW_CLAIMED", "DELIVERY_UNKNOWN"),
     *("MEDIA_NOT_READY", "NOT_DOWNLOADABLE", "UPLOAD_INCOMPLETE", "NOTHING_WAITING"),
+    "ALREADY_SIGNED_OFF",
 }
+# A call that looks for its subject before it records its operation finds that gone.
+_REFUSALS_OF_THE_ERASED = ("ACTOR_ERASED", "POST_NOT_FOUND", "MEDIA_NOT_FOUND")
 
 
 def answers_agree(evidence):
@@ -48,22 +55,31 @@ def answers_agree(evidence):
         if sum(not reply.replayed for reply in call.replies) > 1:
             yield f"{call} was answered as new more than once"
         for reason in call.refusals_after_a_reply:
-            yield f"{call} was acknowledged, and its replay refused with {reason}"
-    for service in ("community", "approval"):
+            if not (call.person.is_guest and reason in _REFUSALS_OF_THE_ERASED):
+                yield f"{call} was acknowledged, and its replay refused with {reason}"
+    # An erasure removes the record, and the release kept one of a claim that found nothing.
+    either_way = {
+        call.operation_id
+        for call in evidence.calls
+        if call.person.is_guest or (call.before_the_upgrade and "NOTHING_WAITING" in call.refusals)
+    }
+    for service, recorded in evidence.operations_on_record.items():
         told = {call.operation_id for call in evidence.acknowledged if call.service == service}
-        recorded = {row.operation_id for row in evidence.tables[f"{service}.operations"]}
-        for operation_id in told - recorded:
+        for operation_id in told - recorded - either_way:
             yield f"{operation_id} was acknowledged and is not on record"
-        for operation_id in recorded - told:
+        for operation_id in recorded - told - either_way:
             yield f"{operation_id} was refused and is on record"
 
 
 def one_event_each(evidence):
     unclaimed = {
-        resource_id: [event for event in trail if event.actor_id]
+        resource_id: [e for e in trail if e.actor_id and not is_erased(e.actor_id)]
         for resource_id, trail in (evidence.post_trails | evidence.media_trails).items()
     }
     for call in evidence.acknowledged:
+        # A hold leaves no mark in the trail, so that it tips nobody off.
+        if call.person.is_guest or call.rpc == "PlaceHold":
+            continue
         events = unclaimed.get(call.resource_id, [])
         if event := next((e for e in events if _is_effect(evidence, call, e)), None):
             events.remove(event)
@@ -117,6 +133,8 @@ def _event_types(call):
         return ["RETRY_REQUESTED", *["RISK_ACCEPTED"] * call.request.accept_duplicate_risk]
     if call.rpc == "EditPost":
         return ["EDITED", "EDIT_HELD"]
+    if call.rpc == "ReviewMedia" and name_of(call.request, "decision") == "APPROVE":
+        return ["APPROVED", "SIGNED_OFF"]
     if field := _CHOICE_FIELDS.get(call.rpc):
         return [_EVENT_OF_CHOICE[name_of(call.request, field)]]
     return [_EVENT_OF_RPC[call.rpc]]
@@ -169,11 +187,13 @@ def no_surprises(evidence):
 
 
 def _was_deserved(evidence, call, reason):
+    if call.person.is_guest and reason in _REFUSALS_OF_THE_ERASED:
+        return True
     match reason:
         case "MEDIA_NOT_FOUND":
-            posts_files = call.rpc in ("SubmitPost", "EditPost")
-            named = dict(files_in(call.request)) if posts_files else [call.resource_id]
-            return any(evidence.operations_on(media_id, "DeleteMedia") for media_id in named)
+            return any(is_gone(evidence, media_id) for media_id in _media_named(call))
+        case "PURGE_BEGUN":
+            return evidence.media[call.request.media_id].purged
         case "ORIGINAL_MISSING":
             return not evidence.media[call.request.media_id].complete_time
         case "POST_NOT_FOUND":
@@ -182,3 +202,10 @@ def _was_deserved(evidence, call, reason):
         case "INVALID_ARGUMENT":
             return call.rpc == "EditPost" and call.request.text.endswith(("\0", "!"))
     return False
+
+
+def _media_named(call):
+    if call.rpc in ("SubmitPost", "EditPost"):
+        return dict(files_in(call.request))
+    field = {"CreateUpload": "replaces_media_id", "GetSeries": "series_id"}.get(call.rpc)
+    return [getattr(call.request, field) if field else call.resource_id]

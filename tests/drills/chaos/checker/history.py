@@ -9,7 +9,7 @@ _BUMPS_VERSION = {
     *("SUBMITTED", "EDITED", "DELETED", "HIDDEN", "RESTORED", "MEDIA_CHANGED", "RELEASED"),
     *("EDIT_HELD", "EDIT_DECLINED"),
     *("UPLOAD_CREATED", "UPLOAD_COMPLETED", "INSPECTED", "FAILED"),
-    *("REVIEW_STARTED", "APPROVED", "REJECTED", "UPDATED"),
+    *("REVIEW_STARTED", "APPROVED", "REJECTED", "UPDATED", "REOPENED", "SIGNED_OFF"),
 }
 # What a change to the whole post can make of a mirror. Its event tells of the first room only.
 _UNTOLD = ("NOT_APPLICABLE", "QUEUED", "CANCELLED", "UNKNOWN")

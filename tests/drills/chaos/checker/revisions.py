@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from tests.drills.chaos.journal import name_of
+from tests.drills.chaos.markers import caption_in
 
 
 class Revision(NamedTuple):
@@ -11,7 +12,9 @@ class Revision(NamedTuple):
     files: list
     has_posting_rights: bool
     # The post's, when this became its content.
-    version: int = 1
+    version: int
+    # When it was first sent.
+    written_at: float
     approved: bool = False
 
     @property
@@ -23,8 +26,12 @@ class Revision(NamedTuple):
         return {media_id for media_id, _ in self.files}
 
     @property
-    def words(self):
-        return self.text, [alt_text for _, alt_text in self.files]
+    def caption(self):
+        return caption_in(self.text)
+
+    def is_shown_by(self, arrival):
+        alt_texts = [alt_text for _, alt_text in self.files]
+        return arrival.caption == self.caption and arrival.alt_texts in (None, alt_texts)
 
 
 def files_in(request):
@@ -42,7 +49,8 @@ def revisions_of(evidence, post_id):
         version = getattr(request, "expected_version", 0) + 1
         if call.rpc != "ModeratePost":
             # The clients' edits give the whole content.
-            written = Revision(request.text, files_in(request), request.has_posting_rights, version)
+            content = request.text, files_in(request), request.has_posting_rights
+            written = Revision(*content, version, call.sent_at)
             pending = written if version in held else None
             revisions += [] if pending else [written]
         elif name_of(request, "action") == "APPROVE":

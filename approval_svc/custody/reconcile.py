@@ -30,6 +30,7 @@ from approval_svc.bucket.store import (
     thumbnail_key,
 )
 from approval_svc.custody import texts
+from approval_svc.db import content
 from approval_svc.db.media_rows import COLUMNS, MediaRecords, MediaRow, from_now, lock, this
 from approval_svc.db.previews import forget_preview
 from approval_svc.db.tables import HAS_OLD_TERMS, media, reconcile_progress
@@ -208,7 +209,9 @@ class Reconciler:
             if row.postponed_purge_time and self._is_missing(row, original_key(row)):
                 yield Finding(FindingKind.ORIGINAL_MISSING, row.media_id, False)
             return
-        if row.state is MediaState.APPROVED and self._has_wrong_terms(row, repair):
+        if row.state is MediaState.APPROVED and (
+            self._has_wrong_terms(row, repair) | self._has_wrong_content_terms(row, repair)
+        ):
             yield Finding(FindingKind.NOT_SEARCHABLE, row.media_id, repair)
         if lost := self._is_missing(row, original_key(row)):
             yield Finding(FindingKind.ORIGINAL_MISSING, row.media_id, False)
@@ -235,6 +238,18 @@ class Reconciler:
         mend = sa.update(media).where(wrong).values(search_terms=terms).returning(media.c.media_id)
         with self._db.connect() as conn:
             return bool(conn.scalar(mend if repair else sa.select(media.c.media_id).where(wrong)))
+
+    def _has_wrong_content_terms(self, row: MediaRow, repair: bool) -> bool:
+        with self._db.connect() as conn:
+            if content.has_right_terms(conn, row):
+                return False
+        # Again with the lock, since its words may have changed between the two reads.
+        with self._db.transaction() as conn:
+            if lock(conn, row).purged or content.has_right_terms(conn, row):
+                return False
+            if repair:
+                content.index(conn, row)
+        return True
 
     def _is_missing(self, row: MediaRow, key: str) -> bool:
         if self._store.size(key) is not None:

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import TSVECTOR, insert
 
 from approval_svc.db.media_rows import MediaRow, this
 from approval_svc.db.tables import media, passages, transcripts
@@ -76,11 +76,20 @@ def write_passages(
                 for n, each in enumerate(new)
             ],
         )
-    conn.execute(sa.update(media).where(this(row)).values(content_terms=terms_of(conn, row)))
+    index(conn, row)
 
 
-def terms_of(conn: sa.Connection, row: MediaRow) -> str | None:
-    """What `content_terms` should be."""
+def index(conn: sa.Connection, row: MediaRow) -> None:
+    """For a locked row."""
+    conn.execute(sa.update(media).where(this(row)).values(content_terms=_terms(conn, row)))
+
+
+def has_right_terms(conn: sa.Connection, row: MediaRow) -> bool:
+    same = media.c.content_terms.is_not_distinct_from(sa.cast(_terms(conn, row), TSVECTOR))
+    return bool(conn.scalar(sa.select(same).where(this(row))))
+
+
+def _terms(conn: sa.Connection, row: MediaRow) -> str | None:
     texts = sa.select(passages.c.text).where(of(passages, row))
     in_order = texts.order_by(passages.c.source, passages.c.number)
     return search_terms.of_content(conn.scalars(in_order).all()) or None

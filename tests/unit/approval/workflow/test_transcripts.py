@@ -8,6 +8,7 @@ from approval_svc.domain.passages import Passage
 from tests.support.approval import delete, intercept, together
 from tests.support.calls import new_id, refused
 from tests.support.transcripts import CLIP, cue, words_left
+from waybill.v1.media_approval_pb2 import FINDING_KIND_NOT_SEARCHABLE
 
 
 def correct(desk, media, *texts, **fields):
@@ -154,3 +155,15 @@ def test_reconciliation_removes_a_transcript_that_an_earlier_releases_purge_left
     assert words_left(desk, "glocken") == ["media", "passages", "posters"]
     desk.reconcile_periodically()
     assert words_left(desk, "glocken") == []
+
+
+def test_reconciliation_makes_a_transcript_searchable_again(desk):
+    media = desk.approved(CLIP)
+    correct(desk, media, "Glockenspiel")
+    desk.sql("UPDATE media SET content_terms = NULL WHERE media_id = %s", media.media_id)
+    for repair in False, True:
+        assert not desk.viewer.SearchMedia(query="glockenspiel").media
+        [finding] = desk.operator.Reconcile(repair=repair).findings
+        assert (finding.kind, finding.repaired) == (FINDING_KIND_NOT_SEARCHABLE, repair)
+    assert desk.viewer.SearchMedia(query="glockenspiel").media
+    assert desk.operator.Reconcile().findings == []

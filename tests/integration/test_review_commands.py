@@ -1,4 +1,6 @@
-"""`waybill review`, `comment`, `collection` and `hold`, and `upload --replaces`."""
+"""The commands that call the approval service, but for `erase` and `audit`."""
+
+import json
 
 import pytest
 import urllib3
@@ -6,8 +8,9 @@ from typer.testing import CliRunner
 
 from tests.support.approval import PHOTO, at_version, delete
 from tests.support.calls import new_id
-from tests.support.deployment import upload
+from tests.support.deployment import review, upload
 from tests.support.make_media import clip
+from tests.support.transcripts import CLIP
 from waybill.cli import app
 
 
@@ -88,3 +91,30 @@ def test_a_hold_is_placed_read_and_released(run, staff):
     assert run("hold", "list") == []
     assert run("hold", "list", "--released")[0][:2] == [hold, "RELEASED"]
     assert "NOT_HELD" in run("hold", "link", media.media_id, status=1)[0][0]
+
+
+def test_a_transcript_is_written_found_and_corrected_only_as_it_was_read(run, staff, tmp_path):
+    media = review(staff, upload(staff, CLIP, title="Router", tags=["help"])).media_id
+    assert "it has none" in str(run("transcript", "show", media, status=1))
+    cue = {"offset": "41.5s", "end_offset": "44s", "text": "Rooter\x1b für Gäste"}
+    (file := tmp_path / "words.json").write_text(json.dumps({"cues": [cue], "language": "de"}))
+    run("transcript", "correct", media, file)
+    assert run("transcript", "show", media) == [
+        ["version=1", "language=de", "corrected"],
+        ["0:00:41.5", "0:00:44.0", "Rooter\\x1b für Gäste"],
+    ]
+
+    read = "\n".join(map("  ".join, run("transcript", "show", media, "--json")))
+    # As Notepad saves it.
+    file.write_text(read.replace("Rooter\\u001b", "Passwort"), "utf-8-sig", newline="\r\n")
+    run("transcript", "correct", media, file)
+    assert "VERSION_CONFLICT" in str(run("transcript", "correct", media, file, status=1))
+
+    assert run("search", "wo", "passwort") == []
+    [found, why] = run("search", "wo", "passwort", "--any", "--tag", "help")
+    assert (found[0].partition("@")[0], found[-1]) == (media, "Router")
+    assert why == ["", "speech", "at=0:00:41.5", "Passwort für Gäste"]
+    assert run("search", "router")[1] == ["", "title", "Router"]
+    for text in "WEBVTT", "[1]", '{"cue": []}':
+        file.write_text(text)
+        assert "is not a transcript" in str(run("transcript", "correct", media, file, status=1))

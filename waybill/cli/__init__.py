@@ -18,7 +18,9 @@ from waybill.cli import (
     inbox,
     provision,
     review,
+    search,
     token,
+    transcript,
     upload,
 )
 from waybill.devstack.errors import StackError
@@ -48,8 +50,10 @@ app.command()(demo.demo)
 app.command()(dev.dev)
 app.command()(token.token)
 app.command()(upload.upload)
+app.command()(search.search)
 app.add_typer(review.app, name="review")
 app.add_typer(comment.app, name="comment")
+app.add_typer(transcript.app, name="transcript")
 app.add_typer(collection.app, name="collection")
 app.add_typer(hold.app, name="hold")
 app.command()(erase.erase)

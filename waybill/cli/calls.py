@@ -57,6 +57,11 @@ def calling(target: Target, *roles: str) -> Iterator[Calls]:
         raise StackError(f"{error.reason or error.code.name}: {error}") from None
 
 
+def moment(offset: Any) -> str:
+    minutes, tenths = divmod(offset.ToMilliseconds() // 100, 600)
+    return f"{minutes // 60}:{minutes % 60:02}:{tenths / 10:04.1f}"
+
+
 def print_row(*cells: object) -> None:
     print("  ".join(shown(str(cell)) for cell in cells if cell))
 

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from waybill.cli.calls import Calls, calling, group, print_media, print_row
 from waybill.cli.connecting import Target, with_target
 
-app = group("Decide on media, take a decision back, and see a series' cuts.")
+app = group("Decide on media, take a decision back, and see its cuts and copies.")
 
 _SEEN = "An id, or ID@VERSION as these commands print it, to act only on what you saw."
 Media = Annotated[str, Argument(metavar="MEDIA", help=_SEEN)]
@@ -65,6 +65,18 @@ def cuts(target: Target, series_id: Annotated[str, Argument(metavar="SERIES_ID")
         series = call("GetSeries", series_id=series_id)
     for cut in series.cuts:
         print_media(cut, "current" if cut.media_id == series.current.media_id else "")
+
+
+@app.command()
+@with_target
+def similar(target: Target, media_id: Annotated[str, Argument(metavar="MEDIA_ID")]) -> None:
+    """Print the media that look like copies of this one, with the day of each one's decision."""
+    with calling(target, "reviewer") as call:
+        found = call("ListSimilarMedia", media_id=media_id).similar
+    for each in found:
+        decided = each.media.HasField("review_time") and each.media.review_time.ToDatetime().date()
+        day = f"decided={decided}" if decided else ""
+        print_media(each.media, "identical" if each.identical else "alike", day)
 
 
 def _decide(target: Target, named: list[str], decision: str, note: str) -> None:

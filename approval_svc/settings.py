@@ -58,6 +58,7 @@ class Settings(ServiceSettings, ModelSettings):
     preview_concurrency: PositiveInt = 2
     preview_timeout_seconds: Seconds = 6 * 3600
     understand_concurrency: NonNegativeInt = 1
+    understand_niceness: int = Field(19, ge=0, le=19)
     understand_timeout_seconds: Seconds = 6 * 3600
     decoder_memory_bytes: PositiveInt = Limits.memory_bytes
 

@@ -84,6 +84,7 @@ class UnderstandingJobs:
         self._links = links
         self._models = settings.for_models()
         self._seconds = settings.understand_timeout_seconds
+        self._niceness = settings.understand_niceness
         self._children = Decoder(settings.decoder_limits(), settings.understand_concurrency)
         self.handlers: dict[JobKind, Callable[[Job], object]] = {
             SKETCH: partial(self._if_wanted, self._sketch),
@@ -142,7 +143,7 @@ class UnderstandingJobs:
 
     def _run(self, task: Callable[..., T], *arguments: object) -> T:
         try:
-            return self._children.run(task, self._seconds, *arguments)
+            return self._children.run(tasks.nicely, self._seconds, self._niceness, task, *arguments)
         except tasks.Unavailable as cause:
             raise TryLater(str(cause), _RETRY_UNAVAILABLE_SECONDS) from None
         except Unusable as unusable:

@@ -1,10 +1,10 @@
 """What a child process can be asked to do. Each model is loaded once, on first need."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from uuid import UUID
 
 from approval_svc.decoding import Source, child
@@ -15,7 +15,8 @@ if TYPE_CHECKING:
     from approval_svc.understanding.reading import Reader
     from approval_svc.understanding.speech import Listener
 
-_NICENESS = 19
+T = TypeVar("T")
+
 _ENVIRONMENT = {
     "ORT_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
@@ -37,6 +38,12 @@ class Sketched(NamedTuple):
     # Every frame, and keys from many, since a copy's sketch may hold any of them.
     frames: bytes
     keys_to_seek: list[int]
+
+
+def nicely(niceness: int, task: Callable[..., T], *arguments: object) -> T:
+    # Before any library starts a thread, since Linux gives each its own priority.
+    os.nice(max(0, niceness - os.nice(0)))
+    return task(*arguments)
 
 
 def transcribe(source: Source, settings: ModelSettings) -> tuple[str, list[Passage]]:
@@ -89,8 +96,6 @@ def _reader(settings: ModelSettings) -> "Reader":
 
 @contextmanager
 def _loading(what: str = "a library") -> Iterator[None]:
-    # Before any library starts a thread, since Linux gives each its own priority.
-    os.setpriority(os.PRIO_PROCESS, 0, _NICENESS)
     os.environ.update(_ENVIRONMENT)
     try:
         yield

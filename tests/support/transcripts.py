@@ -16,6 +16,12 @@ def cue(start, text, seconds=2):
     return {"offset": offset, "end_offset": offset + timedelta(seconds=seconds), "text": text}
 
 
+def set_understand(librarian, name, understand=True):
+    collection = librarian.GetCollection(collection_id=name).collection
+    collection.understand = understand
+    librarian.PutCollection(collection=collection, expected_version=collection.version)
+
+
 def show(desk, media, text, seconds=None):
     offset = None if seconds is None else timedelta(seconds=seconds)
     with desk.parts.db.transaction() as conn:

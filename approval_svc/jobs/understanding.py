@@ -143,7 +143,8 @@ class UnderstandingJobs:
 
     def _run(self, task: Callable[..., T], *arguments: object) -> T:
         try:
-            return self._children.run(tasks.nicely, self._seconds, self._niceness, task, *arguments)
+            nicely: Callable[..., T] = partial(tasks.nicely, self._niceness, task)
+            return self._children.run(nicely, self._seconds, *arguments)
         except tasks.Unavailable as cause:
             raise TryLater(str(cause), _RETRY_UNAVAILABLE_SECONDS) from None
         except Unusable as unusable:

@@ -4,9 +4,10 @@ STUBS ?= .
 SEED ?= 1
 # The quick tests wait for their servers often enough to keep one more worker busy.
 test: WORKERS ?= $(shell expr $$(nproc) + 1)
-test-slow: WORKERS ?= logical
+test-slow test-understanding: WORKERS ?= logical
 # A file's tests stay together and in order, so that its fixtures start once.
-PYTEST = $(BIN)/pytest --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
+PARALLEL = --numprocesses $(WORKERS) --dist loadfile --no-loadscope-reorder --durations 10
+PYTEST = $(BIN)/pytest $(PARALLEL)
 
 .PHONY: install demo dev test test-slow test-all drill bench lint format protos check-protos lock
 .PHONY: test-understanding measure-understanding
@@ -33,7 +34,7 @@ test-slow: install
 
 # With the real models, in an environment of its own, so that every other test runs without them.
 test-understanding: .venv/understand/installed
-	.venv/understand/bin/pytest tests/understanding --durations 5 $(ARGS)
+	.venv/understand/bin/pytest $(PARALLEL) tests/understanding $(ARGS)
 
 measure-understanding: .venv/understand/installed
 	.venv/understand/bin/python -m tests.understanding.measure $(ARGS)
@@ -53,10 +54,11 @@ drill: install
 bench: .venv/bench/installed
 	.venv/bench/bin/python -m tests.benchmarks $(ARGS)
 
-.venv/bench/installed: .venv/installed tests/benchmarks/requirements.lock
+.venv/bench/installed: .venv/installed tests/benchmarks/requirements.lock requirements-understand.lock
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(@D)
 	$(BIN)/uv pip install --quiet --compile-bytecode --python $(@D)/bin/python --editable . \
-		--requirement requirements.lock --requirement tests/benchmarks/requirements.lock
+		--requirement requirements.lock --requirement tests/benchmarks/requirements.lock \
+		--requirement requirements-understand.lock
 	touch $@
 
 lint: install
@@ -112,7 +114,8 @@ lock:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \
 		--output-file requirements.lock pyproject.toml
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
-		--no-annotate --output-file tests/benchmarks/requirements.lock tests/benchmarks/requirements.in
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
 		--no-annotate --extra understand --output-file requirements-understand.lock \
 		pyproject.toml tests/understanding/requirements.in
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --constraint requirements.lock --no-header \
+		--constraint requirements-understand.lock --no-annotate \
+		--output-file tests/benchmarks/requirements.lock tests/benchmarks/requirements.in

@@ -1,9 +1,12 @@
 """`make measure-understanding`: the figures of docs/understanding.md.
 
-Real speech comes from --speech, real music from --music, and real photos from WAYBILL_SAMPLE_MEDIA.
+Real speech and music come from these Debian packages, installed or unpacked under --root:
+pocketsphinx-testdata, asterisk-core-sounds-en, asterisk-core-sounds-en-g722 and
+asterisk-moh-opsound-wav. Real photos come from WAYBILL_SAMPLE_MEDIA.
 """
 
 import argparse
+import gzip
 import io
 import os
 import random
@@ -13,17 +16,13 @@ from pathlib import Path
 
 import av
 import numpy as np
-import psutil
 from PIL import Image, ImageOps
 
-from approval_svc.decoding import Decoder
-from approval_svc.domain.limits import Limits
-from approval_svc.settings import ModelSettings
-from approval_svc.understanding import sketches, tasks
+from approval_svc.understanding import tasks
 from tests.support.make_media import photo
-from tests.understanding import TEXT_MODEL, recordings
+from tests.understanding import recordings
+from tests.understanding.child import is_hint, running_child
 from tests.understanding.recordings import PAGES, RATE, copy, page
-from tests.unit.approval.decoding.range_server import RangeServer
 
 SCRIPT = """
     Welcome to this short guide to the office network. First, open the settings and choose the tab
@@ -34,58 +33,61 @@ SCRIPT = """
     update, make sure that the last backup has finished. When the camera shows a black picture,
     check the cable and try again. Please contact support if none of these steps has helped.
 """
+_DIGITS = "zero one two three four five six seven eight nine"
 
 
-class Bench:
-    """Runs tasks as a worker does, and keeps the child's processor time and peak memory."""
-
-    def __init__(self, store, decoder):
-        self._store, self._decoder = store, decoder
-        self.models = ModelSettings(text_model=TEXT_MODEL)
-        self.seconds = self.megabytes = 0
-
-    def run(self, task, data, *arguments):
-        served = self._store.add(data)
-        child = psutil.Process(self._decoder.run(os.getpid, 60))
-        before = sum(child.cpu_times()[:2])
-        result = self._decoder.run(task, 3600, served.source, *arguments)
-        self.seconds = sum(child.cpu_times()[:2]) - before
-        status = Path(f"/proc/{child.pid}/status").read_text()
-        self.megabytes = int(re.search(r"VmHWM:\s*(\d+)", status)[1]) // 1024
-        served.data = b""
-        return result
-
-    def hear(self, sound):
-        _, cues = self.run(tasks.transcribe, recordings.with_sound(sound), self.models)
-        return " ".join(cue.text for cue in cues)
-
-
-def speech(bench, arguments):
-    bench.hear(np.zeros(RATE))
-    samples = {"synthetic voice": (SCRIPT, recordings.speak(" ".join(SCRIPT.split())))}
-    for listing in arguments.speech:
-        pairs = re.findall(r"<s>(.*)</s> \((.*)\)", listing.read_text("utf-8"))
-        sounds = [_sound(listing.with_name(f"{name}.wav")) for _, name in pairs]
-        paused = [part for sound in sounds for part in (sound, np.zeros(RATE))]
-        samples[listing.parent.name] = " ".join(text for text, _ in pairs), np.concatenate(paused)
+def speech(child, arguments):
+    child.hear(recordings.speak("Ready."))
+    share = arguments.root / "usr/share"
+    samples = {
+        "synthetic voice": (SCRIPT, recordings.speak(" ".join(SCRIPT.split()))),
+        "audiobook": _joined(_audiobook(share)),
+        "telephone prompts": _joined(_prompts(share)),
+    }
     for name, (text, sound) in samples.items():
-        said, heard = _words(text), _words(bench.hear(sound))
+        said, heard = _words(text), _words(child.hear(sound))
         minutes = len(sound) / RATE / 60
         yield f"{name}: {_edits(said, heard)} errors in {len(said)} words, {minutes:.2f} minutes"
-        yield f"  {bench.seconds / minutes:.1f} CPU seconds a minute; heard: {' '.join(heard)}"
-    for file in arguments.music:
-        yield f"{file.name}, up to 3 minutes: {bench.hear(_sound(file)[: 180 * RATE])!r}"
-    for minutes in 5, 60:
+        yield f"  {child.seconds / minutes:.1f} CPU seconds a minute; heard: {' '.join(heard)}"
+    for file in sorted(share.glob("asterisk/moh/*.wav")):
+        yield f"{file.name}, its first minute: {child.hear(_sound(file)[: 60 * RATE])!r}"
+
+
+def memory(child, _):
+    for minutes in 5, 30:
         sound = np.zeros(minutes * 60 * RATE, np.float32)
         sentence = recordings.speak("Hold the small button until the light turns green.")
         for start in range(0, minutes, 5):
             sound[start * 60 * RATE :][: len(sentence)] = sentence
-        bench.hear(sound)
-        yield f"peak memory after {minutes} minutes of sound: {bench.megabytes} MB"
+        child.hear(sound)
+        yield f"peak memory after {minutes} minutes of sound: {child.megabytes} MB"
 
 
-def text(bench, _):
-    bench.run(tasks.read_text, photo(), bench.models)
+def _audiobook(share):
+    listing = share / "pocketsphinx/test/data/librivox/transcription"
+    pairs = re.findall(r"<s>(.*)</s> \((.*)\)", listing.read_text("utf-8"))
+    return [(text, listing.with_name(f"{name}.wav")) for text, name in pairs]
+
+
+def _prompts(share):
+    """Forty of those that are a sentence or two, with no remark, abbreviation or long number."""
+    packed = share / "doc/asterisk-core-sounds-en/core-sounds-en.txt.gz"
+    pairs = re.findall(r"^([\w/-]+): (.*)", gzip.decompress(packed.read_bytes()).decode(), re.M)
+    plain = [
+        (text, share / f"asterisk/sounds/en_US_f_Allison/{name}.g722")
+        for name, text in pairs
+        if 10 <= len(text.split()) <= 30 and not re.search(r"[][()<>*#]|\d\d|[A-Z]{2}", text)
+    ]
+    return random.Random(1).sample(plain, 40)
+
+
+def _joined(pairs):
+    paused = [part for _, file in pairs for part in (_sound(file), np.zeros(RATE))]
+    return " ".join(text for text, _ in pairs), np.concatenate(paused)
+
+
+def text(child, _):
+    child.run(tasks.read_text, photo(), child.models)
     codes = [f"E{random.Random(number).randrange(10_000):04}" for number in range(8)]
     steps = [
         step
@@ -93,42 +95,47 @@ def text(bench, _):
         for step in ((page(name), 4.7), (page(name, notice=f"Error {code}: not saved"), 2.8))
     ]
     recording = recordings.screen_recording(steps)
-    lines = bench.run(tasks.read_text, recording, bench.models)
+    lines = child.run(tasks.read_text, recording, child.models)
     on_time = [
         any(code in line.text and abs(line.offset.total_seconds() - at) <= 2 for line in lines)
         for code, at in zip(codes, np.arange(4.7, 60, 7.5), strict=True)
     ]
     yield f"error codes read within 2 s of their moment: {sum(on_time)} of {len(codes)}"
-    yield f"a minute with 16 screens: {bench.seconds:.1f} CPU seconds, {bench.megabytes} MB"
-    bench.run(tasks.sketch, recording)
-    yield f"its sketch: {bench.seconds:.1f} CPU seconds"
+    yield f"a minute with 16 screens: {child.seconds:.1f} CPU seconds, {child.megabytes} MB"
+    child.run(tasks.sketch, recording)
+    yield f"its sketch: {child.seconds:.1f} CPU seconds"
 
 
-def duplicates(bench, _):
-    real = _real_photos()
-    screenshots = [page(name, data) for name in PAGES for data in range(4)]
-    for kind, originals, copies in (
-        ("screen recordings", [recordings.tour(n, n % 2) for n in range(16)], _video_copies),
-        ("pans over photos", [_pan(each) for each in real[:8]], _video_copies),
-        ("screenshots", [photo(format="PNG", picture=each) for each in screenshots], _photo_copies),
-        ("photos", [photo(picture=each, quality=95) for each in real], _photo_copies),
-    ):
-        made = [bench.run(tasks.sketch, each) for each in originals]
-        hits, tries = Counter(), Counter()
-        for original, own in zip(originals, made, strict=True):
-            others = [each for each in made if each is not own]
-            hits["false"] += sum(_is_hint(own, other) for other in others)
-            tries["false"] += len(others)
-            for how, data in copies(original).items():
-                new = bench.run(tasks.sketch, data)
-                hits[how] += _is_hint(new, own) + _is_hint(own, new)
-                hits["false"] += sum(_is_hint(new, other) for other in others)
-                tries.update({how: 2, "false": len(others)})
-        yield f"{kind}: " + ", ".join(f"{how} {hits[how]}/{tries[how]}" for how in tries)
+def videos(child, _):
+    tours = [recordings.tour(seed, same_way=seed % 2) for seed in range(10)]
+    yield "screen recordings: " + _duplicates(child, tours, _video_copies)
+    pans = [_pan(each) for each in _real_photos()[:4]]
+    yield "pans over photos: " + _duplicates(child, pans, _video_copies)
 
 
-def _is_hint(new, stored):
-    return bool({*new.keys_to_seek} & {*stored.keys}) and sketches.alike(new.frames, stored.sketch)
+def stills(child, _):
+    pages = [photo(format="PNG", picture=page(name, data)) for name in PAGES for data in range(4)]
+    yield "screenshots: " + _duplicates(child, pages, _photo_copies)
+    twins = [photo(picture=page("Billing", notice=f"Error E401{n}"), quality=95) for n in range(4)]
+    yield "screenshots that differ in one digit: " + _duplicates(child, twins, lambda _: {})
+    photos = [photo(picture=each, quality=95) for each in _real_photos()]
+    yield "photos: " + _duplicates(child, photos, _photo_copies)
+
+
+def _duplicates(child, originals, copies):
+    """A copy is tried both ways round, since either may be uploaded first."""
+    made = [child.run(tasks.sketch, each) for each in originals]
+    hits, tries = Counter(), Counter()
+    for original, own in zip(originals, made, strict=True):
+        others = [each for each in made if each is not own]
+        hits["false"] += sum(is_hint(own, other) for other in others)
+        tries["false"] += len(others)
+        for how, data in copies(original).items():
+            new = child.run(tasks.sketch, data)
+            hits[how] += is_hint(new, own) + is_hint(own, new)
+            hits["false"] += sum(is_hint(new, other) for other in others)
+            tries.update({how: 2, "false": len(others)})
+    return ", ".join(f"{how} {hits[how]}/{tries[how]}" for how in tries)
 
 
 def _video_copies(data):
@@ -170,7 +177,9 @@ def _sound(file):
 
 
 def _words(text):
-    return re.findall(r"[a-z0-9']+", text.lower())
+    """Case and punctuation are no errors, nor is a digit for its word."""
+    digits = dict(zip("0123456789", _DIGITS.split(), strict=True))
+    return [digits.get(word, word) for word in re.findall(r"[a-z0-9']+", text.lower())]
 
 
 def _edits(said, heard):
@@ -183,17 +192,14 @@ def _edits(said, heard):
 
 
 def main():
-    parts = {part.__name__: part for part in (speech, text, duplicates)}
+    parts = {part.__name__: part for part in (speech, memory, text, videos, stills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument(
-        "--speech", nargs="*", type=Path, default=[], help="Sphinx transcriptions beside their WAVs"
-    )
-    parser.add_argument("--music", nargs="*", type=Path, default=[], help="files without singing")
+    parser.add_argument("--root", type=Path, default=Path("/"))
     arguments = parser.parse_args()
     for name in arguments.only:
-        with RangeServer() as store, Decoder(Limits()) as decoder:
-            for line in parts[name](Bench(store, decoder), arguments):
+        with running_child() as child:
+            for line in parts[name](child, arguments):
                 print(line, flush=True)
 
 

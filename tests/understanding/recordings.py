@@ -38,21 +38,30 @@ def page(name, data=0, notice=""):
     return picture
 
 
+def notice(text):
+    """Few words, which are quick to read."""
+    picture = Image.new("RGB", (640, 360), "white")
+    ImageDraw.Draw(picture).text((60, 150), text, "black", _font(40))
+    return picture
+
+
 def screen_recording(steps, sound=None, seed=0, rate=10):
     """`steps` are a picture and its seconds each. A pointer wanders over them."""
-    hand = random.Random(seed)
+    hand, size = random.Random(seed), steps[0][0].size
 
     def frames():
-        x, y = 600, 300
+        scale = size[0] / SIZE[0]
+        x, y = 600 * scale, 300 * scale
         for picture, seconds in steps:
-            goal = hand.randrange(SIZE[0]), hand.randrange(600)
+            goal = hand.randrange(size[0]), hand.randrange(size[1] * 5 // 6)
             for _ in range(round(seconds * rate)):
                 x, y = x + (goal[0] - x) / 4, y + (goal[1] - y) / 4
                 shown = picture.copy()
-                ImageDraw.Draw(shown).polygon([(x, y), (x, y + 17), (x + 12, y + 12)], "black")
+                pointer = [(x, y), (x, y + 17 * scale), (x + 12 * scale, y + 12 * scale)]
+                ImageDraw.Draw(shown).polygon(pointer, "black")
                 yield av.VideoFrame.from_image(shown)
 
-    return video(frames(), SIZE, rate, sound)
+    return video(frames(), size, rate, sound)
 
 
 def tour(seed, same_way=False):

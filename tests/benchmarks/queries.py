@@ -4,12 +4,17 @@ import base64
 from functools import partial
 
 from shared.db.paging import PageRequest, scope_of
-from tests.benchmarks.seeding import COUNTS, ROWS_PER_CODE, word
+from tests.benchmarks.seeding import COUNTS, ROWS_PER_CODE, ROWS_PER_SPOKEN_CODE, word
 from tests.support.calls import new_id
 from waybill.v1 import community_post_pb2 as posts_pb
 from waybill.v1 import media_approval_pb2 as media_pb
 
 PAGE_SIZE = 20
+
+
+def _shown(reply, media):
+    snippets = [match.snippet for match in reply.matches if match.media_id == media.media_id]
+    return " ".join([media.title, *media.tags, *media.suggested_tags, *snippets])
 
 
 class Queries:
@@ -44,6 +49,13 @@ class Queries:
             "Search, word and tag": lambda: search(
                 word("word", zipf(100)), word("tag", zipf(COUNTS["tags"]))
             ),
+            "Search, rare spoken word": lambda: search(
+                word("spoken code", any_below(self._rows // ROWS_PER_SPOKEN_CODE))
+            ),
+            "Search, three spoken words": lambda: search(
+                " ".join(word("word", zipf(1000)) for _ in range(3))
+            ),
+            "Search, question": lambda: self._ask([word("word", zipf(words)) for _ in range(6)]),
             "ListMedia": media,
             "ListMedia by state": lambda: media(
                 states=[self._one_of(media_pb, "MEDIA_STATE", "READY", "REJECTED", "FAILED")]
@@ -100,12 +112,17 @@ class Queries:
         return getattr(module, f"{prefix}_{self._chance.choice(names)}")
 
     def _search(self, query, *tags):
-        found = self._staff.SearchMedia(query=query, tags=tags, page_size=PAGE_SIZE).media
-        for media in found:
+        found = self._staff.SearchMedia(query=query, tags=tags, page_size=PAGE_SIZE)
+        for media in found.media:
             assert media.state == media_pb.MEDIA_STATE_APPROVED
-            assert query in " ".join([media.title, *media.tags, *media.suggested_tags])
+            assert any(each in _shown(found, media) for each in query.split())
             assert set(tags) <= set(media.tags)
-        return len(found)
+        return len(found.media)
+
+    def _ask(self, words):
+        found = self._staff.SearchMedia(query=" ".join(words), match_any=True, page_size=PAGE_SIZE)
+        assert all(any(each in _shown(found, media) for each in words) for media in found.media)
+        return len(found.media)
 
     def _media(self, **filters):
         found = self._staff.ListMedia(**filters, page_size=PAGE_SIZE).media

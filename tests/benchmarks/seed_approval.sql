@@ -24,12 +24,35 @@ FROM timeline;
 
 ANALYZE draws;
 
+-- Each word's terms have the position 1, which becomes its place in the cue, and in the whole.
+CREATE TEMPORARY TABLE cues AS
+SELECT tenant_id, id, place / 8 AS number, string_agg(text, ' ' ORDER BY place) AS text,
+       string_agg(replace(terms, chr(58) || 1, chr(58) || place % 8 + 1), ' ') AS terms,
+       string_agg(replace(terms, chr(58) || 1, chr(58) || place + 1), ' ') AS terms_in_whole
+FROM (
+    SELECT tenant_id, id, place,
+           CASE WHEN place = 20 THEN 'said spoken code' ELSE 'said word' END AS kind,
+           CASE WHEN place = 20 THEN 1 + floor(random() * :spoken_codes)
+                ELSE floor(:words ^ random()) END::int AS rank
+    FROM draws, generate_series(0, 63) AS place
+    WHERE is_video AND state = 'APPROVED' AND n % 2 = 0) AS said
+JOIN vocabulary USING (kind, rank)
+GROUP BY 1, 2, 3;
+
+INSERT INTO passages (tenant_id, media_id, source, number, "offset", end_offset, text, terms)
+SELECT tenant_id, id, 'SPEECH', number, number * interval '0.5 s', (number + 1) * interval '0.5 s',
+       text, terms::tsvector
+FROM cues;
+
+INSERT INTO transcripts (tenant_id, media_id, language, corrected, version)
+SELECT tenant_id, id, 'en', false, 1 FROM cues WHERE number = 0;
+
 INSERT INTO media (
     tenant_id, media_id, state, version, sequence, create_time, update_time, uploader_id,
     operation_id, collection, filename, title, tags, "references", size_bytes, sha256, part_bytes,
     upload_expire_time, complete_time, inspect_time, failure_reason, kind, content_type, width,
     height, duration, suggested_tags, reviewer_id, claim_expire_time, review_time, search_terms,
-    deleter_id, delete_time, purge_time, trimmed)
+    deleter_id, delete_time, purge_time, trimmed, content_terms)
 SELECT tenant_id, id, state, 5, 5, time, time, 'member-' || member,
        md5(n::text), c.text, f.text, concat_ws(' ', w1.text, w2.text, w3.text, code.text),
        CASE WHEN tag_1 = tag_2 THEN ARRAY[t1.text] ELSE ARRAY[t1.text, t2.text] END,
@@ -51,8 +74,10 @@ SELECT tenant_id, id, state, 5, 5, time, time, 'member-' || member,
        CASE WHEN state = 'DELETED' THEN 'member-' || member END,
        CASE WHEN state = 'DELETED' THEN time END,
        CASE WHEN state = 'DELETED' THEN now() + interval '7 days' END,
-       false
+       false, spoken.terms
 FROM draws
+LEFT JOIN (SELECT id, string_agg(terms_in_whole, ' ')::tsvector AS terms FROM cues GROUP BY id)
+    AS spoken USING (id)
 JOIN vocabulary AS w1 ON (w1.kind, w1.rank) = (script, word_1)
 JOIN vocabulary AS w2 ON (w2.kind, w2.rank) = (script, word_2)
 JOIN vocabulary AS w3 ON (w3.kind, w3.rank) = (script, word_3)

@@ -2,7 +2,8 @@
 
 One tenant has nine rows in ten. Words, tags, collections, communities and members follow Zipf's
 law, so at ten times the rows each matches ten times as many. Only codes are as rare at any size:
-each is in ten titles.
+each is in ten titles. Every second approved video has a transcript of eight cues of eight words,
+which follow the same law. Each spoken code is in about ten of those.
 """
 
 import random
@@ -24,6 +25,7 @@ COUNTS = {
     "communities": 200,
 }
 ROWS_PER_CODE = 50
+ROWS_PER_SPOKEN_CODE = 80
 
 _BULK_SETTINGS = {
     "work_mem": "256MB",
@@ -59,6 +61,8 @@ def word(kind, rank):
             return "".join(chr(0x4E00 + chance.randrange(3000)) for _ in range(2))
         case "code":
             return f"sku{rank:06}"
+        case "spoken code":
+            return f"err{rank:06}"
         case "file":
             return f"IMG_{rank:04}.jpg"
     syllables = range(chance.randint(3, 4))
@@ -67,6 +71,7 @@ def word(kind, rank):
 
 def seed(database_url, service, rows, script=None):
     values = COUNTS | {"rows": rows, "codes": rows // ROWS_PER_CODE}
+    values["spoken_codes"] = rows // ROWS_PER_SPOKEN_CODE
     script = script or Path(__file__).with_name(f"seed_{service}.sql").read_text(encoding="utf-8")
     with connected(database_url, service) as conn:
         for name, value in _BULK_SETTINGS.items():
@@ -117,6 +122,10 @@ def _load_vocabulary(conn, values):
             for rank in range(1, count + 1):
                 text = word(kind, rank)
                 copy.write_row((kind, rank, text, search_terms.of_media(blank | fields(text))))
+        for kind, count in ("word", values["words"]), ("spoken code", values["spoken_codes"]):
+            for rank in range(1, count + 1):
+                terms = search_terms.of_content([text := word(kind, rank)])
+                copy.write_row((f"said {kind}", rank, text, terms))
     conn.exec_driver_sql("ANALYZE vocabulary")
 
 
@@ -125,6 +134,14 @@ def _check_terms(conn):
     for row in conn.exec_driver_sql("SELECT * FROM media WHERE state = 'APPROVED' LIMIT 100").all():
         real = search_terms.of_media(row._asdict())
         assert conn.scalar(same, {"seeded": row.search_terms, "real": real})
+    spoken = """
+        SELECT content_terms, ARRAY(
+            SELECT text FROM passages WHERE (tenant_id, media_id) = (m.tenant_id, m.media_id)
+            ORDER BY number)
+        FROM media AS m WHERE content_terms IS NOT NULL LIMIT 100
+    """
+    for seeded, texts in conn.exec_driver_sql(spoken).all():
+        assert conn.scalar(same, {"seeded": seeded, "real": search_terms.of_content(texts)})
 
 
 def feed_positions(database_url, service):

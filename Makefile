@@ -24,7 +24,7 @@ demo: install
 	$(BIN)/waybill demo $(ARGS)
 
 dev: install
-	$(BIN)/waybill dev
+	$(BIN)/waybill dev $(ARGS)
 
 test: install
 	$(PYTEST) -m "not slow" $(ARGS)

@@ -18,6 +18,7 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
 # Beside the drills and the upgrade's tests: random histories, and the corpora of real files.
 SLOW = (
+    "console",
     "drills",
     "upgrade",
     "understanding",
@@ -40,7 +41,10 @@ def pytest_collection_modifyitems(items):
     # Their stack runs until the session ends, and its polling would slow whatever came after.
     # The outage drills go late too, apart from the chaos drill: each of the two fills both cores.
     items.sort(
-        key=lambda item: (_folder(item) == "integration", item.path.stem == "test_channel_outages")
+        key=lambda item: (
+            _folder(item) in ("console", "integration"),
+            item.path.stem == "test_channel_outages",
+        )
     )
 
 

@@ -22,7 +22,7 @@ from waybill.devstack.inbox import Inbox
 from waybill.devstack.stack import DevStack
 
 SERVICES = {"community_api", "community_worker", "approval_api", "approval_worker"}
-PROCESSES = SERVICES | {"postgres", "minio", "inbox"}
+PROCESSES = SERVICES | {"postgres", "minio", "inbox", "console"}
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +152,12 @@ def test_the_class_runs_replicas_on_servers_that_it_did_not_start(tmp_path):
         }
         with DevStack(tmp_path, free_ports=True, replicas=2, environment=environment) as stack:
             info = stack.info
-            assert set(info.pids) == {"inbox", *SERVICES, *(f"{name}_2" for name in SERVICES)}
+            assert set(info.pids) == {
+                "inbox",
+                "console",
+                *SERVICES,
+                *(f"{name}_2" for name in SERVICES),
+            }
             assert info.database_url == servers.database_url
             assert Inbox(info.inbox).messages() == []
 

@@ -128,8 +128,8 @@ class Stack:
             return probes.postgres_answers(info.database_url)
         if name == "minio":
             return minio_answers(info.s3["endpoint"])
-        if name == "inbox":
-            return probes.http_answers(f"{info.inbox}/health")
+        if name in ("inbox", "console"):
+            return probes.http_answers(f"{getattr(info, name)}/health")
         if name in info.apis:
             return probes.api_is_ready(info.apis[name], info.metrics[name])
         return probes.metrics_answer(info.metrics[name])
@@ -162,12 +162,15 @@ def _signal_each(pids, signal_number):
 
 
 @contextmanager
-def running_stack(env=None, config=None, *, replicas=1, data_dir=None, python=WAYBILL[:1]):
+def running_stack(
+    env=None, config=None, *, replicas=1, data_dir=None, python=WAYBILL[:1], options=()
+):
     """`config` is the text of a channels file. Give `data_dir` to run twice on the same data."""
     with tempfile.TemporaryDirectory(prefix="waybill-") as scratch:
         data_dir = data_dir or Path(scratch, "data")
         let_postgres_in(Path(scratch), data_dir)
         arguments = ["dev", "--free-ports", "--data-dir", data_dir, "--replicas", str(replicas)]
+        arguments += options
         if config is not None:
             Path(scratch, "channels.toml").write_text(config, encoding="utf-8")
             arguments += ["--config", Path(scratch, "channels.toml")]

@@ -10,6 +10,7 @@ from waybill.cli import (
     audit,
     collection,
     comment,
+    console,
     demo,
     dev,
     doctor,
@@ -48,6 +49,7 @@ app = typer.Typer(
 )
 app.command()(demo.demo)
 app.command()(dev.dev)
+app.command()(console.console)
 app.command()(token.token)
 app.command()(upload.upload)
 app.command()(search.search)

@@ -30,8 +30,11 @@ def dev(
     replicas: Annotated[
         int, typer.Option(min=1, max=4, help="API processes and workers for each service.")
     ] = 1,
+    sample: Annotated[
+        bool, typer.Option("--sample", help="Add generated photos, videos and posts, once.")
+    ] = False,
 ) -> None:
-    """Run both services, Postgres, MinIO and a chat inbox on 127.0.0.1."""
+    """Run both services, the console, Postgres, MinIO and a chat inbox on 127.0.0.1."""
     progress = logging.getLogger("waybill")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
@@ -44,6 +47,10 @@ def dev(
         progress.info("Starting Waybill in %s", data_dir)
         with DevStack(data_dir, config=config, free_ports=free_ports, replicas=replicas) as stack:
             try:
+                if sample:
+                    from waybill.devstack.sample import add_sample
+
+                    add_sample(stack.data_dir)
                 typer.echo(_welcome(stack.data_dir))
                 while True:
                     # Short naps: a signal that reaches another thread does not end this one's.
@@ -69,6 +76,7 @@ def _welcome(data_dir: DataDir) -> str:
     return f"""\
 Waybill is running. Ctrl-C stops it, and the data stays.
 
+  Console          {info.console}
   Community posts  {info.community}
   Media approval   {info.approval}
   Chat inbox       {info.inbox}

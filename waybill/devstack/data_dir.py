@@ -31,6 +31,8 @@ class StackInfo:
     apis: dict[str, str]
     metrics: dict[str, str]
     pids: dict[str, int]
+    # A stack that an earlier release runs has none.
+    console: str = ""
 
 
 class DataDir:

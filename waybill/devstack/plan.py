@@ -1,5 +1,6 @@
 """Which processes a stack has, where they listen and what each is told."""
 
+import json
 import sys
 from collections.abc import Mapping
 from dataclasses import asdict
@@ -56,6 +57,8 @@ class Plan:
             for account in self.accounts
             for process in (self._api, self._worker)
         ]
+        self.console_url = f"http://{ports.address('console')}"
+        self.console = self._console()
 
     def info(self, pids: dict[str, int]) -> StackInfo:
         return StackInfo(
@@ -71,6 +74,7 @@ class Plan:
             apis=self._apis,
             metrics=self._metrics,
             pids=pids,
+            console=self.console_url,
         )
 
     def _secret(self, name: str) -> str:
@@ -97,14 +101,37 @@ class Plan:
     def _inbox(self) -> Program:
         record = self._data_dir.path / "inbox.jsonl"
         listen = self._ports.address("inbox")
-        inherited = {k: v for k, v in self._environment.items() if not k.startswith("WAYBILL_")}
         return Program(
             "inbox",
             [*_PYTHON, "waybill.cli", "inbox", "--listen", listen, "--file", record],
-            inherited | {"WAYBILL_INBOX_SECRET": self.inbox_secret},
+            self._without_settings() | {"WAYBILL_INBOX_SECRET": self.inbox_secret},
             is_ready=partial(probes.http_answers, f"{self.inbox_url}/health"),
             stop_order=STOP_AFTER_SERVICES,
         )
+
+    def _console(self) -> Program:
+        store = setting(self._environment, "WAYBILL_S3_PUBLIC_ENDPOINT") or self.store.endpoint
+        settings = {
+            "console_listen": self._ports.address("console"),
+            "console_url": self.console_url,
+            "console_store_urls": [f"http://{store}", f"https://{store}"],
+            "console_session_dir": str(self._data_dir.path / "sessions"),
+            "community_address": self._apis["community_api"],
+            "approval_address": self._apis["approval_api"],
+        }
+        signing = {
+            "WAYBILL_JWT_SECRET": self._secret("WAYBILL_JWT_SECRET"),
+            "WAYBILL_JWT_ISSUER": setting(self._environment, "WAYBILL_JWT_ISSUER") or "",
+        }
+        return Program(
+            "console",
+            [*_PYTHON, "waybill.devstack.console", json.dumps(settings), self.inbox_url],
+            self._without_settings() | signing,
+            is_ready=partial(probes.http_answers, f"{self.console_url}/health"),
+        )
+
+    def _without_settings(self) -> dict[str, str]:
+        return {k: v for k, v in self._environment.items() if not k.startswith("WAYBILL_")}
 
     def _migration(self, account: Account) -> Program:
         command = [*_PYTHON, f"{account.service}_svc", "migrate"]

@@ -14,6 +14,7 @@ USUAL_PORTS = {
     "minio": 9000,
     "postgres": 15432,
     "inbox": 18080,
+    "console": 18000,
     "community_api metrics": 19101,
     "community_worker metrics": 19102,
     "approval_api metrics": 19103,

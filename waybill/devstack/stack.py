@@ -77,7 +77,7 @@ class DevStack:
 
     def _start_servers(self) -> None:
         plan = self._plan
-        others = [program for program in (plan.minio, plan.inbox) if program]
+        others = [program for program in (plan.minio, plan.inbox, plan.console) if program]
         self._supervisor.start(*others)
         if plan.postgres:
             plan.postgres.start(self._supervisor)

@@ -1,0 +1,115 @@
+"""Builds the web app, and serves it."""
+
+import secrets
+import signal
+from collections.abc import Mapping
+from datetime import timedelta
+from urllib.parse import urlsplit
+
+import waitress
+from cachelib import FileSystemCache, SimpleCache
+from flask import Flask, Response, request
+from flask_session import Session
+from flask_wtf import CSRFProtect
+
+from waybill.client import Client, Tls
+from waybill.console import access, navigation, pages, problems, wording
+from waybill.console.settings import Settings
+
+# A person is waiting, so a service that is down is reported soon.
+_CALL_SECONDS = 10
+_RETRY_SECONDS = 1.5
+_MOST_SESSIONS = 100_000
+
+
+def create_app(
+    settings: Settings, sign_in: access.SignIn, links: Mapping[str, str] | None = None
+) -> Flask:
+    """`links` are further entries of the menu: a URL for each label."""
+    app = Flask(__name__)
+    app.config.update(MAX_CONTENT_LENGTH=2**20, WTF_CSRF_TIME_LIMIT=None)
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    _keep_sessions(app, settings)
+    _restrict_browsers(app, settings)
+    access.install(app, _connect(settings), sign_in)
+    CSRFProtect(app)
+    navigation.install(app, links or {})
+    problems.install(app)
+    wording.install(app)
+    pages.install(app)
+    return app
+
+
+def serve(app: Flask, settings: Settings) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    waitress.serve(
+        app,
+        listen=settings.console_listen,
+        threads=settings.console_threads,
+        # An idle tab keeps several connections open.
+        connection_limit=1000,
+        asyncore_use_poll=True,
+        max_request_body_size=app.config["MAX_CONTENT_LENGTH"],
+        url_scheme=urlsplit(settings.console_url).scheme,
+    )
+
+
+def _connect(settings: Settings) -> Client:
+    tls = Tls(
+        ca_file=settings.console_tls_ca_file,
+        cert_file=settings.console_tls_cert_file,
+        key_file=settings.console_tls_key_file,
+    )
+    return Client(
+        community=settings.community_address,
+        approval=settings.approval_address,
+        token="",
+        tls=None if tls == Tls() else tls,
+        timeout=_CALL_SECONDS,
+        retry_for=_RETRY_SECONDS,
+    )
+
+
+def _keep_sessions(app: Flask, settings: Settings) -> None:
+    """On the server, since they hold tokens. The cookie is only a random id."""
+    url, folder = urlsplit(settings.console_url), settings.console_session_dir
+    secure = url.scheme == "https"
+    app.config.update(
+        SESSION_TYPE="cachelib",
+        SESSION_CACHELIB=FileSystemCache(str(folder), threshold=_MOST_SESSIONS)
+        if folder
+        else SimpleCache(threshold=_MOST_SESSIONS),
+        # Cookies ignore ports, and two local stacks would otherwise sign each other out.
+        SESSION_COOKIE_NAME="__Host-waybill" if secure else f"waybill-{url.port or 80}",
+        SESSION_COOKIE_SECURE=secure,
+        SESSION_COOKIE_SAMESITE="Lax",
+        SESSION_REFRESH_EACH_REQUEST=False,
+        PERMANENT_SESSION_LIFETIME=timedelta(hours=settings.console_session_hours),
+    )
+    Session(app)
+    # It only signs the forms' CSRF tokens, which are random and checked against the session. It is
+    # kept with the sessions, so that a form outlasts a restart whenever its session does.
+    cache = app.config["SESSION_CACHELIB"]
+    cache.add("signing-key", secrets.token_hex(32), timeout=0)
+    app.secret_key = cache.get("signing-key")
+
+
+def _restrict_browsers(app: Flask, settings: Settings) -> None:
+    stores = " ".join(settings.console_store_urls)
+    headers = {
+        "Content-Security-Policy": (
+            "default-src 'none'; script-src 'self'; style-src 'self'; "
+            f"img-src 'self' {stores}; media-src {stores}; connect-src 'self' {stores}; "
+            "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        ),
+        "Cross-Origin-Opener-Policy": "same-origin",
+        "Referrer-Policy": "same-origin",
+        "X-Content-Type-Options": "nosniff",
+    }
+
+    @app.after_request
+    def add_headers(response: Response) -> Response:
+        response.headers.update(headers)
+        if request.endpoint != "static":
+            response.cache_control.no_store = True
+        return response

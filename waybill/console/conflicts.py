@@ -1,0 +1,65 @@
+"""Finds out who changed a media or a post since a form showed it, and how."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from flask import request
+
+from waybill.client import WaybillError
+from waybill.console import wording
+from waybill.console.access import client, me
+from waybill.v1.community_post_pb2 import GetPostRequest, ListPostEventsRequest
+from waybill.v1.media_approval_pb2 import GetMediaRequest, ListMediaEventsRequest
+
+
+def media_trail(media_id: str) -> list[Any]:
+    if not me.has("reviewer", "librarian", "tagger", "operator", "custodian"):
+        return []
+    return _trail(client.approval.ListMediaEvents, ListMediaEventsRequest(media_id=media_id))
+
+
+def post_trail(post_id: str) -> list[Any]:
+    if not me.has("moderator", "operator"):
+        return []
+    return _trail(client.community.ListPostEvents, ListPostEventsRequest(post_id=post_id))
+
+
+def what_changed(error: WaybillError) -> list[str]:
+    ids, lines = request.view_args or {}, []
+    # The conflict must be reported even if its story cannot be read.
+    with suppress(WaybillError):
+        if media_id := ids.get("media_id"):
+            lines += _since_shown(media_trail(media_id))
+            if "title" in request.form:
+                media = client.approval.GetMedia(GetMediaRequest(media_id=media_id)).media
+                tags = ", ".join(media.tags) or "none"
+                lines.append(f"Its title is now “{media.title}”, and its tags: {tags}.")
+        elif post_id := ids.get("post_id"):
+            lines += _since_shown(post_trail(post_id))
+            post = client.community.GetPost(GetPostRequest(post_id=post_id)).post
+            if "text" in request.form:
+                words = post.pending_revision if post.HasField("pending_revision") else post
+                lines.append(f"It now reads: “{words.text}”")
+    if not lines and (holder := error.metadata.get("reviewer_id")):
+        lines.append(f"{holder} is reviewing it.")
+    if not lines and (state := error.metadata.get("state")):
+        lines.append(f"It is now: {wording.state_label(state).lower()}.")
+    return lines
+
+
+def _since_shown(events: list[Any]) -> list[str]:
+    shown = request.form.get("version", type=int)
+    if shown is None:
+        return []
+    # Of each version, only the event that made it: downloads and deliveries change nothing.
+    made = {event.version: event for event in reversed(events) if event.version > shown}
+    return [f"{wording.who(e.actor_id)} {wording.deed(e)}." for _, e in sorted(made.items())][-5:]
+
+
+def _trail(call: Callable[[Any], Any], query: Any) -> list[Any]:
+    events: list[Any] = []
+    while (reply := call(query)).events:
+        events += reply.events
+        query.after = reply.cursor
+    return events

@@ -95,7 +95,7 @@ check-protos: install
 
 check-compose: install
 	"$$($(BIN)/python -m waybill.devstack.programs docker-compose)/docker-compose" \
-		--profile tests config --quiet
+		--profile "*" config --quiet
 
 check-alerts: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" && (command -v promtool >/dev/null || .ci/install-promtool) && \

@@ -195,6 +195,28 @@ services:
       <<: *healthcheck
       test: [CMD, python, /opt/waybill/healthcheck.py, inbox, "127.0.0.1:8080"]
 
+  # It needs an identity provider, named in console.env: docs/console.md explains it.
+  console:
+    <<: *process
+    profiles: [console]
+    command: [waybill, console]
+    environment:
+      WAYBILL_CONSOLE_LISTEN: 0.0.0.0:8000
+      WAYBILL_CONSOLE_URL: ${WAYBILL_CONSOLE_URL:-http://127.0.0.1:${WAYBILL_CONSOLE_PORT:-18000}}
+      WAYBILL_CONSOLE_STORE_URLS: ${WAYBILL_CONSOLE_STORE_URLS:-http://127.0.0.1:${WAYBILL_MINIO_PORT:-9000}}
+      WAYBILL_CONSOLE_SESSION_DIR: /var/lib/waybill/sessions
+      WAYBILL_COMMUNITY_ADDRESS: community:50051
+      WAYBILL_APPROVAL_ADDRESS: approval:50052
+    env_file: [{path: console.env, required: false}]
+    ports: ["127.0.0.1:${WAYBILL_CONSOLE_PORT:-18000}:8000"]
+    volumes: ["console:/var/lib/waybill"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, python, /opt/waybill/healthcheck.py, console, "127.0.0.1:8000"]
+    depends_on:
+      community: {condition: service_healthy}
+      approval: {condition: service_healthy}
+
   tests:
     <<: *waybill
     profiles: [tests]
@@ -225,3 +247,4 @@ volumes:
   postgres:
   minio:
   inbox:
+  console:

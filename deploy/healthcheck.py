@@ -1,4 +1,4 @@
-"""The containers' health check: `healthcheck.py api|worker|inbox HOST:PORT`.
+"""The containers' health check: `healthcheck.py api|worker|inbox|console HOST:PORT`.
 
 It runs every few seconds, so it imports no more than the one check needs.
 """
@@ -22,7 +22,7 @@ def worker(metrics_address: str) -> bool:
     return b"waybill_database_up 1.0" in _get(metrics_address, "/metrics").splitlines()
 
 
-def inbox(address: str) -> bool:
+def web(address: str) -> bool:
     return bool(_get(address, "/health"))
 
 
@@ -37,4 +37,4 @@ def _get(address: str, path: str) -> bytes:
 
 if __name__ == "__main__":
     kind, address = sys.argv[1:]
-    sys.exit(not {"api": api, "worker": worker, "inbox": inbox}[kind](address))
+    sys.exit(not {"api": api, "worker": worker, "inbox": web, "console": web}[kind](address))

@@ -11,6 +11,7 @@ import pytest
 from approval_svc.settings import Settings as ApprovalSettings
 from community_svc.settings import Settings as CommunitySettings
 from tests.support.settings import settings_from
+from waybill.console.settings import Settings as ConsoleSettings
 from waybill.devstack.accounts import Account, ObjectStore
 from waybill.devstack.programs import install_programs
 
@@ -27,7 +28,7 @@ def services(request, tmp_path_factory):
 def read_services(folder, variables):
     """In another folder, so that the developer's .env is not read."""
     compose = install_programs(("docker-compose",)) / "docker-compose"
-    options = ["--file", FILE, "--project-directory", folder, "--profile", "tests"]
+    options = ["--file", FILE, "--project-directory", folder, "--profile", "*"]
     command = [compose, *options, "config", "--format", "json"]
     output = subprocess.check_output(command, env={"PATH": os.defpath} | variables)
     return json.loads(output)["services"]
@@ -96,6 +97,18 @@ def test_a_service_gets_what_is_provisioned_for_it_and_no_other_password(
     settings = settings_from(settings_type, services[f"{name}-worker"]["environment"])
     allowed = int(services[f"{name}-worker"]["stop_grace_period"].removesuffix("s"))
     assert allowed > settings.shutdown_grace_seconds
+
+
+def test_the_console_has_the_addresses_that_are_published_and_no_secret(services):
+    variables = services["console"]["environment"]
+    settings = ConsoleSettings(**{name[8:].lower(): value for name, value in variables.items()})
+    [port] = services["console"]["ports"]
+    store = services["approval"]["environment"]["WAYBILL_S3_PUBLIC_ENDPOINT"]
+
+    assert settings.console_listen == f"0.0.0.0:{port['target']}"
+    assert settings.console_url == f"http://127.0.0.1:{port['published']}"
+    assert settings.console_store_urls == [f"http://{store}"]
+    assert not [name for name in variables if re.search("SECRET|PASSWORD", name)]
 
 
 def test_the_images_python_gets_the_library_versions_that_the_tests_run_on():

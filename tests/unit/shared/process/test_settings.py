@@ -8,6 +8,7 @@ from approval_svc.settings import Settings as ApprovalSettings
 from community_svc.settings import Settings as CommunitySettings
 from shared.errors import StartupError
 from shared.process import commands, logs
+from waybill.console import settings as console
 from waybill.devstack.data_dir import DataDir
 from waybill.devstack.errors import StackError
 from waybill.devstack.plan import Plan
@@ -57,6 +58,14 @@ def test_the_manual_gives_every_setting_with_its_default(heading, settings):
 
     assert documented("Both services", heading) == sorted(
         (f"WAYBILL_{name.upper()}", default_of(field)) for name, field in fields
+    )
+
+
+def test_the_manual_gives_every_setting_of_the_console_too():
+    fields = console.Settings.model_fields | console.OidcSettings.model_fields
+
+    assert documented("The console") == sorted(
+        (f"WAYBILL_{name.upper()}", default_of(field)) for name, field in fields.items()
     )
 
 

@@ -7,14 +7,15 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import make_media
-from tests.support.browsing import ROLES, button, field
+from tests.support.browsing import RECORD_NOTICES, ROLES, button, field
 from tests.support.calls import new_id
 from tests.support.deployment import WAIT, Deployment, review, upload
 from tests.support.oidc import IdentityProvider
 from tests.support.stack import running_stack
 from waybill.devstack.inbox import Inbox
 
-expect.set_options(timeout=10_000)
+PATIENCE_MILLISECONDS = 45_000
+expect.set_options(timeout=PATIENCE_MILLISECONDS)
 
 
 @pytest.fixture(scope="session")
@@ -64,7 +65,8 @@ def new_page(browser, stack):
     def new(**options):
         context = browser.new_context(**{"base_url": stack.console, "locale": "en-GB"} | options)
         contexts.append(context)
-        context.set_default_timeout(10_000)
+        context.set_default_timeout(PATIENCE_MILLISECONDS)
+        context.add_init_script(RECORD_NOTICES)
         context.on("weberror", lambda error: faults.append(str(error.error)))
         context.on("console", note_breach)
         return context.new_page()

@@ -1,10 +1,14 @@
 """`waybill console` as it is deployed: behind an identity provider, and when a service is down."""
 
+import json
 import subprocess
+import sys
+import time
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+import requests
 from playwright.sync_api import expect
 
 from tests.support.approval import state_of
@@ -14,6 +18,10 @@ from tests.support.loopback_http import free_port
 from tests.support.stack import WAYBILL, clean_environment, run_waybill
 from tests.support.tcp_proxy import TcpProxy
 from tests.support.waiting import eventually
+from waybill.console import access
+from waybill.console.app import create_app
+from waybill.console.oidc import OidcSignIn
+from waybill.console.settings import OidcSettings, Settings
 from waybill.devstack.probes import http_answers
 
 
@@ -130,6 +138,58 @@ def test_only_the_local_stack_lets_people_pick_their_roles(page, stack):
 
     refused = run_waybill("console", WAYBILL_JWT_SECRET=stack.jwt_secret)
     assert refused.stderr == "waybill console: WAYBILL_OIDC_ISSUER is not set\n"
+
+
+def test_the_local_sign_in_refuses_to_listen_beyond_loopback():
+    given = {"console_url": "http://127.0.0.1", "console_store_urls": []}
+    settings = json.dumps(given | {"console_listen": "0.0.0.0:0"})
+    command = [sys.executable, "-m", "waybill.devstack.console", settings, ""]
+
+    ended = subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+    assert (ended.returncode, "listens on 127.0.0.1 only" in ended.stderr) == (1, True)
+
+
+def test_every_page_but_these_needs_a_sign_in():
+    provider = OidcSettings(oidc_issuer="http://127.0.0.1", console_client_id="console")
+    settings = Settings(console_url="http://127.0.0.1", console_store_urls=[])
+    app = create_app(settings, OidcSignIn(provider, settings.console_url))
+
+    assert {name for name, view in app.view_functions.items() if not hasattr(view, "roles")} == {
+        *("static", "sign_in.start", "sign_in.finish"),
+        *("home.health", "home.sign_out", "home.signed_out"),
+    }
+
+
+def test_on_https_a_session_has_a_host_only_cookie_outlasts_a_restart_and_ends_on_time(
+    stack, provider, account, tmp_path, monkeypatch
+):
+    settings = Settings(
+        console_url="https://localhost",
+        console_store_urls=[],
+        console_session_dir=tmp_path / "sessions",
+        community_address=stack.community,
+        approval_address=stack.approval,
+    )
+    oidc = OidcSettings(
+        oidc_issuer=provider.issuer, console_client_id="console", console_client_secret="any"
+    )
+    first, restarted = (
+        create_app(settings, OidcSignIn(oidc, settings.console_url)).test_client() for _ in "12"
+    )
+    asked = first.get("/sign-in").location
+    before = first.get_cookie("__Host-waybill").value
+    back = requests.post(asked, {"sub": account("viewer")}, allow_redirects=False)
+    first.get(back.headers["location"])
+
+    cookie = first.get_cookie("__Host-waybill")
+    assert (cookie.secure, cookie.http_only, cookie.value != before) == (True, True, True)
+    kept = [settings.console_session_dir, *settings.console_session_dir.iterdir()]
+    assert [path for path in kept if path.stat().st_mode & 0o077] == []
+    restarted.set_cookie(cookie.key, cookie.value)
+    assert restarted.get("/library").status_code == 200
+    monkeypatch.setattr(access, "time", SimpleNamespace(time=lambda: time.time() + 12 * 3600))
+    assert restarted.get("/library").location == "/sign-in?next=/library"
 
 
 def test_a_form_from_elsewhere_is_refused_and_pages_have_a_strict_policy(page, account, world):

@@ -5,7 +5,7 @@ from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.support import make_media
-from tests.support.browsing import ROLES, button, choose_files, field, heading, link, problem
+from tests.support.browsing import ROLES, button, choose_files, field, heading, link, press, problem
 from tests.support.deployment import upload
 
 MENUS = {
@@ -16,12 +16,12 @@ MENUS = {
     "tagger": ["All files"],
     "moderator": ["Feed", "Moderation", "Deliveries"],
     "operator": ["Deliveries", "Channels", "Communities", "Jobs"],
-    "custodian": ["Holds"],
+    "custodian": ["Holds", "Erasures"],
 }
 LISTS = """
     /review /library /files /uploads /feed /feed?tab=mine /posts/new /moderation
     /moderation?tab=waiting /moderation?tab=blocked /deliveries /deliveries?tab=failed
-    /channels?check=inbox /communities /communities/edit /collections /jobs /holds
+    /channels?check=inbox /communities /communities/edit /collections /jobs /holds /erasures
 """.split()  # noqa: SIM905
 MARKUP = "\"'></textarea><img src=x id=planted>{{7*7}}"
 
@@ -131,9 +131,8 @@ def test_markup_in_any_text_stays_text(visit, world, inbox, tmp_path):
     is_text()
 
     page.goto(f"/media/{waiting.media_id}")
-    author.UpdateMedia(media_id=waiting.media_id, expected_version=waiting.version, title=MARKUP)
+    author.UpdateMedia(media_id=waiting.media_id, expected_version=waiting.version, tags=["new"])
     button(page, "Save").click()
     expect(problem(page)).to_contain_text(MARKUP)
-    button(page, "Approve").click()
-    expect(page.locator("#notices")).to_contain_text(MARKUP)
+    press(page, page, "Approve", MARKUP)
     is_text()

@@ -125,3 +125,30 @@ def test_a_custodian_holds_a_file_downloads_it_after_its_deletion_and_lets_go(vi
     page.goto("/holds")
     confirm(page, "Release", "Release hold", "The hold is released")
     assert not world.other.ListHolds().holds
+
+
+def test_a_custodian_erases_a_person_and_sees_what_a_hold_and_the_chat_keep(visit, world, inbox):
+    world.community()
+    world.post("Stays in the room")
+    inbox.set_fault(world.room, "refuse")
+    held, _ = world.photo("Held"), world.photo("Gone")
+    world.other.PlaceHold(media_id=held.media_id, reason="Disputed")
+    page = visit("/erasures", "custodian")
+    button(page, "Erase a person").click()
+    field(page, "The person's id").fill("member-1")
+    field(page, "The same id again").fill("member-2")
+    button(page, "Erase for good").click()
+    expect(problem(page)).to_contain_text("Nobody was erased")
+    assert len(world.other.ListMedia().media) == 2
+
+    field(page, "The same id again").fill("member-1")
+    press(page, page, "Erase for good", "The erasure has begun")
+
+    media, posts = (page.get_by_label(f"Erasure of {part}") for part in ("media", "posts"))
+    expect(page.locator("article .badge")).to_have_text(["Done", "Done"])
+    expect(media.locator(".figures b")).to_have_text(["1", "0", "0", "1"])
+    expect(posts.locator(".figures b")).to_have_text(["1", "0", "0", "0"])
+    expect(posts).to_contain_text("1 message may still be in the chat")
+    expect(posts).not_to_contain_text("member-1")
+    media.get_by_role("link").click()
+    expect(page.get_by_role("table")).to_contain_text("Held")

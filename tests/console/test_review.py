@@ -9,6 +9,7 @@ from tests.support.browsing import (
     position,
     press,
     problem,
+    wait_for_notice,
     wait_for_video,
 )
 from tests.support.deployment import review
@@ -117,7 +118,7 @@ def test_an_area_can_be_marked_with_the_keyboard_alone(visit, world):
     button(page, "Mark an area").press("Enter")
     for key in ("ArrowLeft", "Shift+ArrowDown", "Enter", "x", "Control+Enter"):
         page.keyboard.press(key)
-    expect(page.locator("#notices")).to_have_text("Comment added.")
+    wait_for_notice(page, "Comment added.")
 
     [comment] = world.other.ListComments(media_id=photo.media_id).comments
     assert (comment.region.x, comment.region.height) == pytest.approx((0.33, 0.32), abs=0.001)

@@ -1,13 +1,18 @@
 """Finding things on the console's pages as a person does: by their role and their words."""
 
-from playwright.sync_api import expect
-
 from tests.support import make_media
 
 ROLES = (
     *("member", "viewer", "reviewer", "librarian"),
     *("tagger", "moderator", "operator", "custodian"),
 )
+# A notice fades, and a test on a busy machine could look too late.
+RECORD_NOTICES = """new MutationObserver(() => {
+    const shown = document.querySelector("#notices p:not(.unseen)");
+    if (!shown || shown.recorded) return;
+    shown.recorded = true;
+    sessionStorage.setItem("noticed", shown.textContent);
+}).observe(document, {childList: true, subtree: true})"""
 
 
 def button(within, name):
@@ -19,7 +24,9 @@ def link(within, name):
 
 
 def field(within, name):
-    return within.get_by_label(name, exact=True).filter(visible=True)
+    """To Playwright, the label around a textarea also has the words that are in it."""
+    labelled = within.get_by_label(name, exact=True)
+    return labelled.or_(within.get_by_role("textbox", name=name, exact=True)).filter(visible=True)
 
 
 def heading(page):
@@ -32,9 +39,14 @@ def problem(page):
 
 def press(page, within, name, notice):
     """Press a button, and wait until the page says that it is done."""
-    page.evaluate("document.getElementById('notices').replaceChildren()")
+    page.evaluate("sessionStorage.removeItem('noticed')")
     button(within, name).click()
-    expect(page.locator("#notices")).to_contain_text(notice)
+    wait_for_notice(page, notice)
+
+
+def wait_for_notice(page, notice):
+    seen = "text => sessionStorage.getItem('noticed')?.includes(text)"
+    page.wait_for_function(seen, arg=notice, polling=50)
 
 
 def confirm(page, opener, name, notice, within=None, **fields):

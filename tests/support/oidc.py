@@ -70,7 +70,14 @@ class IdentityProvider:
         app.secret_key = secrets.token_bytes(16)
         app.config["OAUTH2_ACCESS_TOKEN_GENERATOR"] = self._access_token
         lifetime = timedelta(seconds=self.token_seconds)
+        app.after_request(self._tell_lifetime)
         return oidc_provider_mock.init_app(app, access_token_max_age=lifetime)
+
+    def _tell_lifetime(self, reply):
+        """The mock says that a refreshed token lasts an hour, whatever its `exp`."""
+        if reply.is_json and "expires_in" in reply.json:
+            reply.data = flask.json.dumps(reply.json | {"expires_in": self.token_seconds})
+        return reply
 
     def _access_token(self, *, user, **_):
         """The mock's own are opaque. This is RFC 9068's kind, under the key that it publishes."""

@@ -21,9 +21,13 @@ def console() -> None:
     provider, settings = _read(OidcSettings), _read(Settings)
     if bool(settings.console_tls_cert_file) != bool(settings.console_tls_key_file):
         raise StackError("set both WAYBILL_CONSOLE_TLS_CERT_FILE and _KEY_FILE, or neither")
-    app = create_app(settings, OidcSignIn(provider, settings.console_url))
-    print(f"Serving {settings.console_url} on {settings.console_listen}", flush=True)
-    serve(app, settings)
+    try:
+        app = create_app(settings, OidcSignIn(provider, settings.console_url))
+        print(f"Serving {settings.console_url} on {settings.console_listen}", flush=True)
+        serve(app, settings)
+    except OSError as error:
+        where = error.filename or settings.console_listen
+        raise StackError(f"cannot use {where}: {error.strerror}") from None
 
 
 def _read(model: type[Model]) -> Model:

@@ -1,6 +1,8 @@
 """Who is signed in, which pages are theirs, and the client that acts for them."""
 
+import math
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol, TypeVar, cast
@@ -45,6 +47,9 @@ def install(app: Flask, connection: Client, sign_in: SignIn) -> None:
 
     @app.before_request
     def identify() -> None:
+        # Each refresh of a token saves the session anew, so its store would never let it end.
+        if session.get("end_time", math.inf) < time.time():
+            session.clear()
         g.person = Person(**session["person"]) if "person" in session else None
         roles = _roles_of(request.endpoint)
         if roles is None:
@@ -91,7 +96,8 @@ def admit(token: str, name: str, destination: str, **kept: object) -> ResponseRe
     """Start a new session, which also holds `kept`."""
     session.clear()
     remember_person(token, name)
-    session.update(kept)
+    lifetime = current_app.permanent_session_lifetime.total_seconds()
+    session.update(kept, end_time=time.time() + lifetime)
     current_app.session_interface.regenerate(session)  # type: ignore[attr-defined]
     # Browsers read both //host and /\host as another site, and skip tabs and line breaks.
     is_ours = re.fullmatch(r"/(?![/\\])[^\x00-\x1f]*", destination)

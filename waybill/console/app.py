@@ -74,6 +74,8 @@ def _keep_sessions(app: Flask, settings: Settings) -> None:
     """On the server, since they hold tokens. The cookie is only a random id."""
     url, folder = urlsplit(settings.console_url), settings.console_session_dir
     secure = url.scheme == "https"
+    if folder:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     app.config.update(
         SESSION_TYPE="cachelib",
         SESSION_CACHELIB=FileSystemCache(str(folder), threshold=_MOST_SESSIONS)

@@ -29,6 +29,7 @@ _ENTRIES = (
     Entry("Operations", "Collections", "folder", "collections.overview"),
     Entry("Operations", "Jobs", "gear", "jobs.overview"),
     Entry("Operations", "Holds", "lock", "holds.overview"),
+    Entry("Operations", "Erasures", "erase", "erasures.overview"),
 )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import requests
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.flask_client import OAuth
-from flask import Blueprint, Flask, abort, request, session
+from flask import Blueprint, Flask, abort, current_app, request, session
 from flask.typing import ResponseReturnValue
 
 from waybill.client import PermissionDeniedError, UnauthenticatedError
@@ -101,5 +101,6 @@ def _refused(message: str) -> ResponseReturnValue:
 
 
 def _provider_is_down(error: Exception) -> ResponseReturnValue:
+    current_app.logger.warning("the identity provider cannot be used: %s", error)
     message = "The identity provider is not answering. Try again in a moment."
     return problems.show(problems.Problem(503, "Sign-in is unavailable", message))

@@ -34,6 +34,7 @@ _REFUSALS = {
     "UPLOAD_LIMIT_REACHED": "Too many uploads are unfinished. Finish or delete some of them.",
     "ORIGINAL_MISSING": "The file itself is missing. It has to be uploaded again.",
     "PURGE_BEGUN": "It is too late for a hold: the file is already being purged.",
+    "ACTOR_ERASED": "Your account's content is being erased, or has been. Nothing was saved.",
     "NOT_HELD": "No hold keeps this file any more.",
 }
 _NOT_FOUND = "It may have been deleted, or it is not yours to see."

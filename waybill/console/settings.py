@@ -26,7 +26,7 @@ class Settings(BaseModel):
     console_url: Origin
     console_store_urls: Annotated[list[Origin], BeforeValidator(_split)]
     console_session_dir: Path | None = None
-    console_session_hours: PositiveInt = 12
+    console_session_hours: float = Field(12, gt=0, le=24 * 366)
     console_threads: PositiveInt = 32
 
     community_address: str = "127.0.0.1:50051"

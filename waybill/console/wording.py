@@ -57,6 +57,9 @@ _CAUSES = {
     "RATE_LIMITED": "The chat system asked for a pause.",
     "NO_CONFIRMATION": "The request left, and no answer came back.",
     "LEASE_EXPIRED": "The worker stopped while it was sending.",
+    "RETRACTION_FAILED": "The chat system would not remove it.",
+    "DELIVERY_UNKNOWN": "It is not known whether it arrived.",
+    "CHANNEL_GONE": "Its channel is no longer set up.",
 }
 # Any other event is told by its own name, as in "approved it".
 _DEEDS = {

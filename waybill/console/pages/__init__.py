@@ -9,6 +9,7 @@ from waybill.console.pages import (
     communities,
     composer,
     deliveries,
+    erasures,
     holds,
     home,
     jobs,
@@ -24,6 +25,6 @@ from waybill.console.pages import (
 def install(app: Flask) -> None:
     of_media = (review, media, comments, library, uploads)
     of_posts = (composer, posts, moderation)
-    of_operations = (deliveries, channels, communities, collections, jobs, holds)
+    of_operations = (deliveries, channels, communities, collections, jobs, holds, erasures)
     for module in (home, *of_media, *of_posts, *of_operations):
         app.register_blueprint(module.routes)

@@ -1,6 +1,7 @@
 """One media: its player, details and trail, and what can be done to it."""
 
 import time
+from contextlib import suppress
 from datetime import timedelta
 
 from flask import Blueprint, render_template, url_for
@@ -53,11 +54,12 @@ def show(media_id: str) -> ResponseReturnValue:
 @routes.get("/watch/<series_id>")
 @needs(*_READERS)
 def watch(series_id: str) -> ResponseReturnValue:
-    series = _series(series_id)
-    if not series.HasField("current"):
-        message = "No cut of it is approved at the moment. This link will show the next that is."
-        return problems.show(problems.Problem(404, "Nothing to watch yet", message))
-    return show(series.current.media_id)
+    # To a viewer, a series with no approved cut is not found.
+    with suppress(MediaNotFoundError):
+        if current := _series(series_id).current.media_id:
+            return show(current)
+    message = "This link shows a file's approved cut, and there is none that you may see now."
+    return problems.show(problems.Problem(404, "Nothing to watch yet", message))
 
 
 @routes.get("/media/<media_id>/playback")

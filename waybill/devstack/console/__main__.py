@@ -46,4 +46,6 @@ def _mint(actor: str, tenant: str, roles: list[str]) -> str:
 
 if __name__ == "__main__":
     settings = Settings.model_validate_json(sys.argv[1])
+    if settings.console_listen.rpartition(":")[0] != HOST:
+        sys.exit(f"Anyone can sign in as anyone here, so it listens on {HOST} only.")
     serve(create_app(settings, ChosenIdentity(), {"Chat inbox": sys.argv[2]}), settings)

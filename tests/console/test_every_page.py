@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from tests.support import make_media
 from tests.support.browsing import ROLES, button, choose_files, field, heading, link, press, problem
 from tests.support.deployment import upload
+from tests.support.transcripts import cue
 
 MENUS = {
     "member": ["My uploads", "Feed"],
@@ -22,6 +23,7 @@ LISTS = """
     /review /library /files /uploads /feed /feed?tab=mine /posts/new /moderation
     /moderation?tab=waiting /moderation?tab=blocked /deliveries /deliveries?tab=failed
     /channels?check=inbox /communities /communities/edit /collections /jobs /holds /erasures
+    /library?q=ridge+hut
 """.split()  # noqa: SIM905
 MARKUP = "\"'></textarea><img src=x id=planted>{{7*7}}"
 
@@ -71,7 +73,7 @@ def test_no_page_of_the_sample_has_a_serious_finding_or_scrolls_sideways(
     for path in (*LISTS, *details):
         assert page.goto(path).status == (404 if path == "/nowhere" else 200)
         examine(page)
-    page.goto(f"/watch/{media['Morning mist']}")
+    page.goto(f"/watch/{media['The ridge walk']}")
     examine(page)
     button(page, "Reopen").click()
     field(page, "Reason, for the next reviewer").fill("x" * 2001)
@@ -104,6 +106,8 @@ def test_markup_in_any_text_stays_text(visit, world, inbox, tmp_path):
     author.ReportPost(post_id=post.post_id, reason=MARKUP)
     file = {"media_id": approved.media_id, "alt_text": MARKUP, "has_posting_rights": True}
     own = author.SubmitPost(operation_id="1", community_id=MARKUP, text=MARKUP, **file).post
+    spoken = world.approve(world.video())
+    author.UpdateTranscript(media_id=spoken.media_id, cues=[cue(1, MARKUP)])
     page = visit("/", *ROLES, name=MARKUP)
 
     def is_text():
@@ -113,6 +117,7 @@ def test_markup_in_any_text_stays_text(visit, world, inbox, tmp_path):
     for path in (
         *("/review", "/library", "/files", "/uploads", "/feed", "/moderation", "/deliveries"),
         *("/communities", "/collections", "/holds", f"/holds/{hold.hold_id}", "/posts/new"),
+        *(f"/media/{spoken.media_id}", "/library?q=planted"),
         *(f"/media/{approved.media_id}", f"/posts/{own.post_id}", f"/posts/{own.post_id}/edit"),
     ):
         page.goto(path)

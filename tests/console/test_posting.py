@@ -1,5 +1,7 @@
 import hashlib
+import os
 import random
+from pathlib import Path
 
 import pytest
 import urllib3
@@ -17,25 +19,44 @@ from tests.support.browsing import (
     problem,
     wait_for_video,
 )
+from tests.support.calls import new_id
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
 
 DESCRIPTION = "Description, for people who cannot see it"
 
 
+@pytest.fixture
+def own_video(tmp_path):
+    """An iPhone's, if the folder of real files is there."""
+    if folder := os.environ.get("WAYBILL_SAMPLE_MEDIA"):
+        content = Path(folder, "mov_iphone6_h264_rot90_gps.mov").read_bytes()
+    else:
+        content = make_media.clip(format="mov")
+    (path := tmp_path / "My holiday.mov").write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("has_sample", [True, False])
 def test_a_newcomer_takes_a_video_from_upload_through_review_to_the_inbox(
-    stack, new_page, tmp_path
+    stack, new_page, own_video, has_sample
 ):
-    (clip := tmp_path / "My holiday.mov").write_bytes(make_media.clip(format="mov"))
     [address] = [line.split()[1] for line in stack.output().splitlines() if "Console" in line]
-    page = new_page()
+    caption, page = f"My first post {new_id()}", new_page()
     page.goto(address)
+    if not has_sample:
+        field(page, "Tenant").fill(new_id())
     button(page, "Sign in").click()
+    if not has_sample:
+        link(page, "New post").click()
+        link(page, "Create a community").click()
+        field(page, "Name").fill("family")
+        press(page, page, "Save", "The community is saved")
 
     link(page, "New post").click()
-    field(page, "Caption").fill("My first post")
-    choose_files(page, clip)
-    field(page, DESCRIPTION).fill("Four coloured squares")
+    field(page, "Caption").fill(caption)
+    choose_files(page, own_video)
+    field(page, DESCRIPTION).fill("Our holiday")
     page.get_by_label("I have the right").check()
     expect(page.locator(".file")).to_contain_text("Uploaded")
     button(page, "Post").click()
@@ -45,12 +66,14 @@ def test_a_newcomer_takes_a_video_from_upload_through_review_to_the_inbox(
 
     link(page, "Review its file").click()
     wait_for_video(page)
+    button(page, "Play").click()
+    page.wait_for_function("() => document.querySelector('video').currentTime > 0.2")
     press(page, page, "Approve", "Approved: My holiday.mov")
     page.go_back()
     expect(receipt).to_contain_text("Your post is saved and was announced.")
     with page.expect_popup() as opened:
         link(receipt, "Chat inbox").click()
-    expect(opened.value.get_by_role("row").filter(has_text="My first post")).to_have_count(1)
+    expect(opened.value.get_by_role("row").filter(has_text=caption)).to_have_count(1)
 
 
 @pytest.fixture

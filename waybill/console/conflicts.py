@@ -10,7 +10,12 @@ from waybill.client import WaybillError
 from waybill.console import wording
 from waybill.console.access import client, me
 from waybill.v1.community_post_pb2 import GetPostRequest, ListPostEventsRequest
-from waybill.v1.media_approval_pb2 import GetMediaRequest, ListMediaEventsRequest
+from waybill.v1.media_approval_pb2 import (
+    MEDIA_EVENT_TYPE_TRANSCRIPT_UPDATED,
+    GetMediaRequest,
+    ListMediaEventsRequest,
+)
+from waybill.v1.media_review_pb2 import GetTranscriptRequest
 
 
 def media_trail(media_id: str) -> list[Any]:
@@ -31,7 +36,9 @@ def what_changed(error: WaybillError) -> list[str]:
     with suppress(WaybillError):
         if media_id := ids.get("media_id"):
             lines += _since_shown(media_trail(media_id))
-            if "title" in request.form:
+            if "transcript_version" in request.form:
+                lines += _of_transcript(media_id)
+            elif "title" in request.form:
                 media = client.approval.GetMedia(GetMediaRequest(media_id=media_id)).media
                 tags = ", ".join(media.tags) or "none"
                 lines.append(f"Its title is now “{media.title}”, and its tags: {tags}.")
@@ -46,6 +53,16 @@ def what_changed(error: WaybillError) -> list[str]:
     if not lines and (state := error.metadata.get("state")):
         lines.append(f"It is now: {wording.state_label(state).lower()}.")
     return lines
+
+
+def _of_transcript(media_id: str) -> list[str]:
+    corrections = [
+        e for e in media_trail(media_id) if e.type == MEDIA_EVENT_TYPE_TRANSCRIPT_UPDATED
+    ]
+    lines = [f"{wording.who(e.actor_id)} {wording.deed(e)}." for e in corrections[-1:]]
+    cues = client.review.GetTranscript(GetTranscriptRequest(media_id=media_id)).transcript.cues
+    same = (cue for cue in cues if wording.line_key(cue) == request.form.get("line"))
+    return lines + [f"This line now reads: “{cue.text}”" for cue in same]
 
 
 def _since_shown(events: list[Any]) -> list[str]:

@@ -1,10 +1,13 @@
 """The words for states, events, lengths and sizes."""
 
+import re
+import unicodedata
 import uuid
 from typing import Any
 
 from flask import Flask
 from google.protobuf.duration_pb2 import Duration
+from markupsafe import Markup
 
 from waybill.console.access import me
 
@@ -72,6 +75,7 @@ _DEEDS = {
     "COMMENT_ADDED": "commented",
     "COMMENT_UPDATED": "resolved or reopened a comment",
     "COMMENT_DELETED": "deleted a comment",
+    "TRANSCRIPT_UPDATED": "corrected its transcript",
     "SUBMITTED": "posted it",
     "HIDDEN": "hid it",
     "REPORTS_DISMISSED": "dismissed its reports",
@@ -94,10 +98,9 @@ _DEEDS = {
 
 
 def install(app: Flask) -> None:
-    for function in (named, cause, deed, who, title_of, clock, in_seconds, span, counted):
+    of_messages = (named, cause, deed, title_of, line_key, state_label, state_tone)
+    for function in (*of_messages, who, clock, in_seconds, span, counted, marked):
         app.add_template_filter(function)
-    app.add_template_filter(state_label)
-    app.add_template_filter(state_tone)
     app.add_template_global(uuid.uuid4, "new_id")
 
 
@@ -153,6 +156,28 @@ def span(duration: Duration) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def line_key(cue: Any) -> str:
+    """By its times and not its place, so that a form that is sent twice hits no neighbour."""
+    return f"{cue.offset.ToNanoseconds()}-{cue.end_offset.ToNanoseconds()}"
+
+
+def marked(snippet: str, query: str) -> Markup:
+    """With the query's words highlighted. One of a letter or two must be the whole word."""
+    sought = re.findall(r"\w+", _folded(query))
+    starts = tuple(word for word in sought if len(word) > 2)
+    return Markup().join(
+        Markup("<mark>{}</mark>").format(piece)
+        if _folded(piece) in sought or _folded(piece).startswith(starts)
+        else piece
+        for piece in re.split(r"(\w+)", snippet)
+    )
+
+
+def _folded(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
 
 
 def _plain(name: str) -> str:

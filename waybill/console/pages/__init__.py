@@ -18,12 +18,13 @@ from waybill.console.pages import (
     moderation,
     posts,
     review,
+    transcripts,
     uploads,
 )
 
 
 def install(app: Flask) -> None:
-    of_media = (review, media, comments, library, uploads)
+    of_media = (review, media, comments, transcripts, library, uploads)
     of_posts = (composer, posts, moderation)
     of_operations = (deliveries, channels, communities, collections, jobs, holds, erasures)
     for module in (home, *of_media, *of_posts, *of_operations):

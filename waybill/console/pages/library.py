@@ -2,10 +2,10 @@
 
 from collections import Counter
 
-from flask import Blueprint, render_template
+from flask import Blueprint, redirect, render_template
 from flask.typing import ResponseReturnValue
 
-from waybill.console import forms
+from waybill.console import forms, navigation
 from waybill.console.access import client, needs
 from waybill.console.pages.collections import known_collections
 from waybill.v1 import media_approval_pb2 as pb
@@ -29,12 +29,16 @@ def search() -> ResponseReturnValue:
     tag = forms.text("tag")
     request = pb.SearchMediaRequest(
         query=forms.text("q"),
+        match_any=bool(forms.text("any")),
         tags=[tag] if tag else [],
         collection=forms.text("collection"),
         page_size=_PAGE_SIZE,
         page_token=forms.page_token(),
     )
     found = client.approval.SearchMedia(request)
+    if not (found.media or request.match_any or request.page_token) and " " in request.query:
+        # Probably a question.
+        return redirect(navigation.this_page(any="1"))
     tags = Counter(each for media in found.media for each in media.tags if each != tag)
     return render_template(
         "library.html",

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from waybill.client import MediaNotFoundError
 from waybill.console import conflicts, forms, problems, wording
 from waybill.console.access import client, me, needs
-from waybill.console.pages import comments
+from waybill.console.pages import comments, transcripts
 from waybill.v1 import media_approval_pb2 as pb
 from waybill.v1 import media_review_pb2 as team
 
@@ -36,6 +36,8 @@ def show(media_id: str) -> ResponseReturnValue:
     on_team = me.has("reviewer", "librarian")
     sees_comments = media.HasField("poster") and (on_team or _is_uploader(media))
     claimed = state == "IN_REVIEW" and media.reviewer_id == me.actor_id and me.has("reviewer")
+    rules = _rules(media) if on_team and is_live else None
+    has_speech = is_live and media.kind == pb.MEDIA_KIND_VIDEO and media.HasField("poster")
     return render_template(
         "media/page.html",
         found=found,
@@ -45,7 +47,9 @@ def show(media_id: str) -> ResponseReturnValue:
         claim_seconds=media.claim_expire_time.seconds - time.time(),
         up_next=_up_next() if claimed else None,
         series=_series(media.series_id) if is_live else team.GetSeriesResponse(),
-        rules=_rules(media) if on_team and is_live else None,
+        rules=rules,
+        similar=_similar(media_id) if rules and rules.understand else [],
+        speech=transcripts.read(media_id) if has_speech else None,
         threads=comments.threads(media_id) if sees_comments else None,
         trail=conflicts.media_trail(media_id),
     )
@@ -136,6 +140,12 @@ def _rules(media: pb.Media) -> team.Collection | None:
         return None
     request = team.GetCollectionRequest(collection_id=media.collection)
     return client.review.GetCollection(request).collection
+
+
+def _similar(media_id: str) -> list[team.SimilarMedia]:
+    """Rejected ones first: only two are shown unasked."""
+    found = client.review.ListSimilarMedia(team.ListSimilarMediaRequest(media_id=media_id))
+    return sorted(found.similar, key=lambda each: each.media.state != pb.MEDIA_STATE_REJECTED)
 
 
 def _up_next() -> pb.Media | None:

@@ -6,6 +6,7 @@ import { isShortcut } from "./keys.js";
 import { element, showProblem } from "./messages.js";
 import { on, onEachRender } from "./page.js";
 import { place } from "./regions.js";
+import { followTranscript } from "./transcript.js";
 
 // A seek to a frame's exact start can land on the one before.
 const NUDGE = 0.002;
@@ -57,7 +58,7 @@ class Player extends HTMLElement {
     };
     video.requestVideoFrameCallback(onFrame);
     const start = Number(new URLSearchParams(location.search).get("t"));
-    if (start > 0) this.seek(start);
+    if (start > 0) this.seekInto(start);
   }
 
   play() {
@@ -69,6 +70,11 @@ class Player extends HTMLElement {
     this.video.currentTime = Math.min(Math.max(seconds, 0), this.slider.max);
     this.showRegion();
     this.showPosition();
+  }
+
+  // To where something starts.
+  seekInto(seconds) {
+    this.seek(seconds + NUDGE);
   }
 
   frameBack() {
@@ -158,6 +164,7 @@ class Player extends HTMLElement {
   }
 }
 customElements.define("waybill-player", Player);
+followTranscript();
 
 const player = () => document.querySelector("waybill-player");
 

@@ -63,6 +63,7 @@ class Sample:
                 ("The ridge walk", NOON, "mountains summer", 4),
             )
         ]
+        self._caption(approved[-1], "This is the top of the ridge.", "The hut is an hour further.")
         rejected = self._upload("Too dark to use", NIGHT, "night")
         self._decide(rejected, _REJECT, note="The foreground is lost in the shadows.")
         self._as("custodian-1").review.PlaceHold(
@@ -144,6 +145,16 @@ class Sample:
         item = review.ReviewItem(media_id=media.media_id, expected_version=media.version)
         request = review.BatchReviewMediaRequest(items=[item], decision=decision, note=note)
         return self._as(actor).review.BatchReviewMedia(request).results[0].media
+
+    def _caption(self, media: Media, *lines: str) -> None:
+        each = media.duration.ToTimedelta() / len(lines)
+        cues = [
+            review.Cue(offset=number * each, end_offset=(number + 1) * each, text=line)
+            for number, line in enumerate(lines)
+        ]
+        self._as("librarian-1").review.UpdateTranscript(
+            review.UpdateTranscriptRequest(media_id=media.media_id, cues=cues, language="en")
+        )
 
     def _comment(
         self,

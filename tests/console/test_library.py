@@ -1,3 +1,4 @@
+import re
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
@@ -36,6 +37,7 @@ def test_a_viewer_searches_filters_and_downloads_and_sees_nothing_of_the_review(
     button(page, "Search").click()
     expect(titles).to_have_text(["Red rose"])
     page.wait_for_function("() => document.querySelector('.poster img').naturalWidth")
+    expect(page.locator(".poster img")).to_have_attribute("src", re.compile("thumbnail"))
     there = rose.create_time.ToDatetime(UTC).astimezone(ZoneInfo("Asia/Kolkata"))
     expect(page.locator("time")).to_contain_text(f"{there.hour}:{there.minute:02}")
 

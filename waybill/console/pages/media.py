@@ -37,7 +37,7 @@ def show(media_id: str) -> ResponseReturnValue:
     sees_comments = media.HasField("poster") and (on_team or _is_uploader(media))
     claimed = state == "IN_REVIEW" and media.reviewer_id == me.actor_id and me.has("reviewer")
     rules = _rules(media) if on_team and is_live else None
-    has_speech = is_live and media.kind == pb.MEDIA_KIND_VIDEO and media.HasField("poster")
+    has_speech = is_live and wording.named(media, "kind") == "VIDEO" and media.HasField("poster")
     return render_template(
         "media/page.html",
         found=found,

@@ -76,7 +76,7 @@ def test_no_page_of_the_sample_has_a_serious_finding_or_scrolls_sideways(
     page.goto(f"/watch/{media['The ridge walk']}")
     examine(page)
     button(page, "Reopen").click()
-    field(page, "Reason, for the next reviewer").fill("x" * 2001)
+    page.get_by_label("Reason, for the next reviewer").fill("x" * 2001)
     button(page, "Reopen review").click()
     expect(problem(page)).to_be_visible()
     examine(page)

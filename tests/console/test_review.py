@@ -4,6 +4,7 @@ from playwright.sync_api import expect
 from tests.support.approval import at_version, state_of
 from tests.support.browsing import (
     button,
+    confirm,
     field,
     heading,
     position,
@@ -180,3 +181,7 @@ def test_a_sign_off_leaves_the_file_for_another_reviewer(visit, world):
     expect(page.get_by_role("region", name="Review")).to_contain_text("1 of 2 approvals")
     expect(button(page, "Approve")).to_have_count(0)
     press(page, page, "Review next", "Nothing is waiting for you")
+
+    librarian = visit(f"/media/{photo.media_id}", "librarian")
+    confirm(librarian, "Reopen", "Reopen review", "back in the review queue")
+    assert not world.read(photo).sign_offs

@@ -32,6 +32,11 @@ def caption_becomes(page, text):
     )
 
 
+def sql(stack, statement, *values):
+    with psycopg.connect(stack.database_url, options="-c search_path=approval") as conn:
+        conn.execute(statement, values)
+
+
 def saved_lines(world, video):
     cues = world.other.GetTranscript(media_id=video.media_id).transcript.cues
     return [(each.offset.ToMilliseconds() / 1000, each.text) for each in cues]
@@ -115,19 +120,28 @@ def test_a_correction_never_overwrites_one_that_it_has_not_seen(visit, world, na
     assert saved_lines(world, narrated) == [(0, "Added"), (1, "Mine")]
 
 
-def test_a_reviewer_is_told_that_the_same_file_was_rejected_and_its_uploader_is_not(visit, world):
+def test_a_reviewer_is_told_that_the_same_file_was_rejected_and_its_uploader_is_not(
+    visit, world, stack
+):
     page = visit("/collections", "librarian", "reviewer")
     button(page, "New collection").click()
     field(page, "Name").fill("help")
     page.get_by_label("Read speech and screen text").check()
     press(page, page, "Save", "is saved")
-    first, again = (world.photo(title, collection="help") for title in ("First try", "Again"))
+    titles = ("First try", "Resized", "Again")
+    first, resized, again = (world.photo(title, collection="help") for title in titles)
     review(world.other, first, "REJECT")
-    eventually(lambda: world.other.ListSimilarMedia(media_id=again.media_id).similar)
+    # What a worker with the models would have found.
+    for media, digest in ((first, "a"), (resized, "b"), (again, "a")):
+        sketch = "sketches (tenant_id, media_id, digest, sketch) VALUES (%s, %s, %s, '')"
+        sql(stack, f"INSERT INTO {sketch}", world.tenant.id, media.media_id, digest * 64)
+    pair = (world.tenant.id, again.media_id, resized.media_id)
+    sql(stack, "INSERT INTO lookalikes VALUES (%s, %s, %s)", *pair)
 
     page.goto(f"/media/{again.media_id}")
 
-    hint = page.locator(".copy")
+    hint, weaker = page.locator(".copy").all()
+    expect(weaker).to_contain_text("A near copy awaits review too: Resized")
     expect(hint).to_contain_text("The same file was rejected on")
     expect(hint).to_contain_text("by colleague-2")
     expect(link(hint, "First try")).to_have_attribute("href", f"/media/{first.media_id}")
@@ -149,8 +163,7 @@ def test_an_operator_reads_why_a_job_waits_and_retries_one_that_gave_up(visit, w
     page.goto(f"/media/{video.media_id}")
     expect(page.get_by_role("region", name="Transcript")).to_contain_text("waits to be transcribed")
 
-    with psycopg.connect(stack.database_url, options="-c search_path=approval") as conn:
-        conn.execute("UPDATE procrastinate_jobs SET status = 'failed' WHERE id = %s", [job.job_id])
+    sql(stack, "UPDATE procrastinate_jobs SET status = 'failed' WHERE id = %s", job.job_id)
     page.goto("/jobs")
     press(page, row, "Retry", "The job is queued again")
     assert not world.other.ListJobs(states=["JOB_STATE_FAILED"]).jobs

@@ -164,13 +164,12 @@ def line_key(cue: Any) -> str:
 
 
 def marked(snippet: str, query: str) -> Markup:
-    """With the query's words highlighted. One of a letter or two must be the whole word."""
-    sought = re.findall(r"\w+", _folded(query))
-    starts = tuple(word for word in sought if len(word) > 2)
+    """With the query's words highlighted, though not the small ones of a question."""
+    words = re.findall(r"\w+", _folded(query))
+    telling = [word for word in words if len(word) > 3 or not word.isalpha()]
+    starts = tuple(telling if len(words) > 3 and telling else words)
     return Markup().join(
-        Markup("<mark>{}</mark>").format(piece)
-        if _folded(piece) in sought or _folded(piece).startswith(starts)
-        else piece
+        Markup("<mark>{}</mark>").format(piece) if _folded(piece).startswith(starts) else piece
         for piece in re.split(r"(\w+)", snippet)
     )
 

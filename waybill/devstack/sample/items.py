@@ -84,6 +84,7 @@ class Sample:
         self._decide(first, _REJECT, note="Too cold for spring. Try it at sunrise.")
         second = self._upload(first.title, DAWN, "", 6, replaces_media_id=first.media_id)
         self._decide(second, _APPROVE, "reviewer-2", "Much warmer. Good to go.")
+        self._caption(second, "The days are getting longer.", "Come and walk with us.")
         area = review.Region(x=0.08, y=0.5, width=0.34, height=0.3)
         comment = self._comment(second, "The title could sit on this slope.", 1.5, region=area)
         self._comment(second, "Yes, there is room for two lines.", None, "member-1", comment)

@@ -16,7 +16,7 @@ for name in [name for name in os.environ if name.startswith("AWS_")]:
     del os.environ[name]
 os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 
-# Beside the drills and the upgrade's tests: random histories, and the corpora of real files.
+# Beside the drills and the upgrade's tests: browsers, random histories, corpora of real files.
 SLOW = (
     "console",
     "drills",

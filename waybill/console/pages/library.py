@@ -13,6 +13,7 @@ from waybill.v1 import media_approval_pb2 as pb
 routes = Blueprint("library", __name__)
 
 _PAGE_SIZE = 48
+_QUOTED = (pb.MATCH_SOURCE_SPEECH, pb.MATCH_SOURCE_PICTURE)
 _STATES = {
     "": [],
     "waiting": [pb.MEDIA_STATE_READY, pb.MEDIA_STATE_IN_REVIEW],
@@ -43,6 +44,7 @@ def search() -> ResponseReturnValue:
     return render_template(
         "library.html",
         found=found,
+        quotes=[match for match in found.matches if match.source in _QUOTED],
         tags=[name for name, _ in tags.most_common(12)],
         collections=sorted({*known_collections(), *(m.collection for m in found.media)} - {""}),
     )

@@ -59,6 +59,7 @@ def test_the_claim_is_renewed_and_the_next_video_loads_ahead(visit, world):
     assert renewed.version == claimed.version
     button(page, "Approve").click()
     expect(page.locator("waybill-player video")).to_have_attribute("src", ahead.value.url)
+    page.wait_for_load_state()
 
     world.other.ReleaseReview(**at_version(world.read(second)))
     page.clock.fast_forward(61_000)

@@ -102,7 +102,8 @@ def _restrict_browsers(app: Flask, settings: Settings) -> None:
         "Content-Security-Policy": (
             "default-src 'none'; script-src 'self'; style-src 'self'; "
             f"img-src 'self' {stores}; media-src {stores}; connect-src 'self' {stores}; "
-            "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+            # A download's form is redirected to the store.
+            f"form-action 'self' {stores}; base-uri 'none'; frame-ancestors 'none'"
         ),
         "Cross-Origin-Opener-Policy": "same-origin",
         "Referrer-Policy": "same-origin",

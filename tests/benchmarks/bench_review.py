@@ -32,7 +32,8 @@ def run(options):
 def _seconds(studio, path):
     approval = studio.client.approval
     waiting = studio.complete(studio.send(path, COLLECTION))
-    eventually(lambda: not approval.ListJobs(pb.ListJobsRequest()).jobs, PATIENCE_SECONDS, 0.25)
+    every_job = pb.MediaApprovalServiceListJobsRequest()
+    eventually(lambda: not approval.ListJobs(every_job).jobs, PATIENCE_SECONDS, 0.25)
 
     def claim_and_retrieve():
         claimed = approval.ClaimNextReview(pb.ClaimNextReviewRequest(operation_id=new_id())).media

@@ -47,7 +47,11 @@ def test_the_claim_is_renewed_and_the_next_video_loads_ahead(visit, world):
     first, second = world.photo("One"), world.video("Two")
     page = visit("/review", "reviewer")
     page.clock.install()
-    with page.expect_response(lambda r: second.media_id in r.url and "Signature" in r.url) as ahead:
+
+    def is_its_playback(reply):
+        return second.media_id in reply.url and reply.request.resource_type == "media"
+
+    with page.expect_response(is_its_playback) as ahead:
         button(page, "Review next").click()
     claimed = world.read(first)
 

@@ -21,6 +21,15 @@ _CONFIRM_SECONDS = 2
 _PAUSE_SECONDS = 2
 
 
+def needs_no_asking(
+    caller: Caller, media_ids: Iterable[UUID], known: Mapping[UUID, Media], lag: timedelta
+) -> bool:
+    return all(
+        lag < STALE_AFTER and media_id in known and known[media_id].postable_by(caller)
+        for media_id in media_ids
+    )
+
+
 class MediaPermission:
     def __init__(self, db: Database, approval: ApprovalClient) -> None:
         self._db = db

@@ -1,9 +1,9 @@
 """The two statements of a submit: one reads its facts, and one saves it if they still hold.
 
-Submits that arrive together share each statement, since Python's cost for one is most of a call.
+Submits that arrive together share both, since Python's cost for a statement is most of a call.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
 from operator import itemgetter
@@ -119,26 +119,42 @@ class NewPost(NamedTuple):
     media: Mapping[UUID, Media]
 
 
-class _Question(NamedTuple):
+class Submission(NamedTuple):
     operation: Operation
     community_id: str
     media_ids: Sequence[UUID]
+    # The post, if the facts are enough to tell. It runs in the batch's thread, and must not wait.
+    decide: Callable[[Facts], NewPost | None]
 
 
 class NewPosts:
     def __init__(self, db: Database) -> None:
         self._db = db
-        self._reads = GroupCommit(self._read_together, db)
-        self._saves = GroupCommit(self._save_together, db)
+        self._batches = GroupCommit(self._try_together, db)
 
-    def facts(self, operation: Operation, community_id: str, media_ids: Sequence[UUID]) -> Facts:
-        return self._reads.submit(_Question(operation, community_id, media_ids))
+    def try_with_others(self, submission: Submission) -> tuple[Facts, NewPost | None]:
+        """The facts, and the post if it has been saved."""
+        return self._batches.submit(submission)
 
-    def save(self, new: NewPost) -> bool:
-        """False if the operation id has been used, or the facts have changed."""
-        return self._saves.submit(new) or self._save_in_its_turn(new)
+    def save_alone(self, new: NewPost) -> bool:
+        """Waits for its locks. False if the operation id is used, or the facts have changed."""
+        with self._db.transaction() as conn:
+            conn.execute(sa.select(new.operation.lock()))
+            media_table.lock(conn, *new.media)
+            community_rows.terms(conn, new.post.tenant_id, new.post.community_id)
+            return bool(conn.exec_driver_sql(_SAVE, _parameters([new])).all())
 
-    def _read_together(self, batch: Sequence[_Question]) -> list[Facts]:
+    def _try_together(self, batch: Sequence[Submission]) -> list[tuple[Facts, NewPost | None]]:
+        facts = self._read_together(batch)
+        decided = [each.decide(its) for each, its in zip(batch, facts, strict=True)]
+        new = list(filter(None, decided))
+        saved = {row["post_id"] for row in self._db.fetch(_SAVE, _parameters(new))} if new else ()
+        return [
+            (its, each if each and each.post.post_id in saved else None)
+            for its, each in zip(facts, decided, strict=True)
+        ]
+
+    def _read_together(self, batch: Sequence[Submission]) -> list[Facts]:
         wanted = [
             {
                 "call": call,
@@ -148,22 +164,11 @@ class NewPosts:
                 "community": community_id,
                 "media": media_id,
             }
-            for call, (operation, community_id, media_ids) in enumerate(batch)
+            for call, (operation, community_id, media_ids, _) in enumerate(batch)
             for media_id in media_ids or (None,)
         ]
         rows = self._db.fetch(_READ_FACTS, {"batch": as_json(wanted)})
         return [_facts_of(list(of_call)) for _, of_call in groupby(rows, itemgetter("call"))]
-
-    def _save_together(self, batch: Sequence[NewPost]) -> list[bool]:
-        saved = {row["post_id"] for row in self._db.fetch(_SAVE, _parameters(batch))}
-        return [new.post.post_id in saved for new in batch]
-
-    def _save_in_its_turn(self, new: NewPost) -> bool:
-        with self._db.transaction() as conn:
-            conn.execute(sa.select(new.operation.lock()))
-            media_table.lock(conn, *new.media)
-            community_rows.terms(conn, new.post.tenant_id, new.post.community_id)
-            return bool(conn.exec_driver_sql(_SAVE, _parameters([new])).all())
 
 
 def _facts_of(rows: list[dict[str, Any]]) -> Facts:

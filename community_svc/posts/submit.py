@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from functools import partial
 from uuid import UUID
 
 from uuid_utils.compat import uuid7
 
-from community_svc.attachments.permission import MediaPermission
+from community_svc.attachments.permission import MediaPermission, needs_no_asking
 from community_svc.db import post_rows
 from community_svc.db.changes import Result
 from community_svc.db.media_table import Media
@@ -15,12 +15,11 @@ from community_svc.db.post_writer import wakeups_for
 from community_svc.domain.content import FILE_REQUIRED, judge
 from community_svc.domain.post import Announcement, Content, Post
 from community_svc.domain.states import ContentState
-from community_svc.domain.terms import Terms
-from community_svc.posts.new_posts import NewPost, NewPosts
+from community_svc.posts.new_posts import Facts, NewPost, NewPosts, Submission
 from shared import idempotency
 from shared.db.connections import Database
 from shared.db.wakeups import Wakeups
-from shared.errors import ErrorReason, InvalidArgument, not_found
+from shared.errors import ApiError, ErrorReason, InvalidArgument, not_found
 from shared.idempotency import Operation
 from shared.process import tracing
 from shared.rpc.identity import Caller
@@ -39,20 +38,27 @@ class Submits:
         operation = Operation.of(
             caller, operation_id, "SubmitPost", community_id, *_meaning(content)
         )
+        decide = partial(_decide, caller, operation, community_id, content, tracing.traceparent())
+
+        def decide_if_plain(facts: Facts) -> NewPost | None:
+            media_is_known = needs_no_asking(caller, content.media_ids, facts.media, facts.lag)
+            is_plain = media_is_known and not facts.seen_before and not _refusal(content, facts)
+            return decide(facts, facts.media) if is_plain else None
+
+        submission = Submission(operation, community_id, content.media_ids, decide_if_plain)
         # Once, unless a twin of this call or a change to the facts comes between read and save.
         while True:
-            facts = self.new_posts.facts(operation, community_id, content.media_ids)
-            if facts.seen_before:
-                return self._replay(caller, operation)
-            if not (content.attachments or (facts.terms and facts.terms.allow_text_only)):
-                raise InvalidArgument(("media_id", FILE_REQUIRED))
-            if not facts.terms:
-                raise not_found(ErrorReason.COMMUNITY_NOT_FOUND)
-            media = self.permission.require(caller, content.media_ids, facts.media, facts.lag)
-            post = _decide(caller, operation, community_id, content, facts.terms, media, facts.now)
-            if self.new_posts.save(NewPost(post, operation, facts.community_version, media)):
-                self.wakeups.send(*wakeups_for(post))
-                return Result(post, media=media)
+            facts, new = self.new_posts.try_with_others(submission)
+            if not new:
+                if facts.seen_before:
+                    return self._replay(caller, operation)
+                if refusal := _refusal(content, facts):
+                    raise refusal
+                media = self.permission.require(caller, content.media_ids, facts.media, facts.lag)
+                if not self.new_posts.save_alone(new := decide(facts, media)):
+                    continue
+            self.wakeups.send(*wakeups_for(new.post))
+            return Result(new.post, media=new.media)
 
     def _replay(self, caller: Caller, operation: Operation) -> Result:
         with self.db.connect() as conn:
@@ -67,15 +73,23 @@ def _meaning(content: Content) -> list[object]:
     return [content.text, *first, content.has_posting_rights, *others]
 
 
+def _refusal(content: Content, facts: Facts) -> ApiError | None:
+    if not (content.attachments or (facts.terms and facts.terms.allow_text_only)):
+        return InvalidArgument(("media_id", FILE_REQUIRED))
+    return None if facts.terms else not_found(ErrorReason.COMMUNITY_NOT_FOUND)
+
+
 def _decide(
     caller: Caller,
     operation: Operation,
     community_id: str,
     content: Content,
-    terms: Terms,
+    traceparent: str | None,
+    facts: Facts,
     media: Mapping[UUID, Media],
-    now: datetime,
-) -> Post:
+) -> NewPost:
+    terms, now = facts.terms, facts.now
+    assert terms
     post_id, tenant_id, unjudged = uuid7(), caller.tenant_id, ContentState.PENDING_APPROVAL
     if barred := {each.media_id for each in media.values() if each.barred_for(caller)}:
         content = content.with_barred(barred)
@@ -87,7 +101,7 @@ def _decide(
         operation_id=operation.operation_id,
         create_time=now,
         update_time=now,
-        traceparent=tracing.traceparent(),
+        traceparent=traceparent,
         content=content,
         announcements=tuple(
             Announcement(post_id, position, tenant_id, community_id, *address, unjudged, now)
@@ -96,4 +110,4 @@ def _decide(
         requires_approval=terms.require_approval,
         awaits_review=terms.review_posts,
     )
-    return judge(post, media, now)
+    return NewPost(judge(post, media, now), operation, facts.community_version, media)

@@ -78,7 +78,7 @@ def test_one_signal_tells_senders_of_many_submits_after_their_commits(world, mig
 def test_a_gate_that_opens_during_a_submit_does_not_leave_the_post_waiting(world, monkeypatch):
     gated = world.community("gated", require_approval=True)
     new_posts = world.service.submits.new_posts
-    intercept(monkeypatch, new_posts, "facts", after=lambda: open_the_gate(world, gated))
+    intercept(monkeypatch, new_posts, "_read_together", after=lambda: open_the_gate(world, gated))
 
     assert states(world.read(world.post(community_id="gated"))) == {"VISIBLE", "QUEUED"}
 

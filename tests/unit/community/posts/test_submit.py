@@ -19,7 +19,7 @@ from waybill.v1 import community_post_pb2 as pb
 @contextmanager
 def in_one_batch(world, requests, authors=()):
     """The calls, whose saves gathered behind a submit that was held up."""
-    saves = world.service.submits.new_posts._saves
+    saves = world.service.submits.new_posts._batches
     with ThreadPoolExecutor(len(requests) + 1) as pool:
         with world.service.db.transaction() as conn:
             conn.exec_driver_sql("LOCK post_events IN SHARE MODE")

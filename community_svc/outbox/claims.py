@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
@@ -32,14 +33,14 @@ _IS_DUE = """
     (due.channel, due.tenant_id, due.community_id, due.position, due.destination)
         = (:channel, turn.tenant_id, turn.community_id, turn.position, turn.destination)
     AND due.next_attempt_time <= now()
-    AND (:posters = 0 OR due.doubt_since IS NOT NULL OR NOT EXISTS (
+    AND ({posters} = 0 OR due.doubt_since IS NOT NULL OR NOT EXISTS (
         SELECT FROM attachments AS file JOIN media_states USING (media_id)
-        WHERE file.post_id = due.post_id AND NOT pending AND file.position < :posters
+        WHERE file.post_id = due.post_id AND NOT pending AND file.position < {posters}
           AND poster_key IS NULL))
 """
 # `backlog` hops through the index from one room's queue to the next, however long each is. Those
 # with something due are drawn at random, tenant by tenant, and share the slots.
-_LOCK_DUE = sa.text(f"""
+_LOCK_DUE = f"""
     WITH RECURSIVE backlog ({_QUEUE}) AS (
         SELECT '', '', 0::smallint, ''
         UNION ALL
@@ -81,7 +82,14 @@ _LOCK_DUE = sa.text(f"""
         LIMIT least(:per_room, :slots / greatest((SELECT count(*) FROM turns), 1))
         FOR NO KEY UPDATE OF posts, due SKIP LOCKED
     ) AS due
-""")
+"""
+
+
+@cache
+def _lock_due(posters: int) -> sa.TextClause:
+    """So many of a post's files must have their poster before it is due. As a parameter, the
+    number would have Postgres plan each claim anew, which takes longer than the claim."""
+    return sa.text(_LOCK_DUE.format(posters=posters))
 
 
 def gather(conn: sa.Connection, post: Post, announcement: Announcement) -> Due:
@@ -100,11 +108,9 @@ def lock_due(
         "channel": channel.name,
         "slots": slots,
         "per_room": 1 if channel.room_rate_per_second else slots,
-        # So many of a post's files must have their poster before it is due.
-        "posters": channel.adapter.max_posters,
         "avoided": as_json([room._asdict() for room in avoided]),
     }
-    if not (rows := conn.execute(_LOCK_DUE, parameters).all()):
+    if not (rows := conn.execute(_lock_due(channel.adapter.max_posters), parameters).all()):
         return []
     found = post_rows.read(conn, *(row.post_id for row in rows))
     posts = {post.post_id: post for post in found}

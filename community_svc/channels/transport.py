@@ -88,12 +88,13 @@ class Endpoint:
         target = self._target.rstrip("/") + path if path else self._target
         sock = connection.sock
         assert isinstance(sock, socket.socket)
-        connection.sock = _BoundedSocket(sock, deadline, self._max_reply_bytes)
+        connection.sock = bounded = _BoundedSocket(sock, deadline, self._max_reply_bytes)
         reusable = False
         try:
+            connection.request(method, target, body, {"User-Agent": "waybill", **headers})
             # A server may answer and hang up without reading the whole body.
             with suppress(BrokenPipeError, ConnectionResetError, ssl.SSLEOFError):
-                connection.request(method, target, body, {"User-Agent": "waybill", **headers})
+                bounded.send_request()
             # urllib3's override logs the URL, which may hold a secret, if a header is malformed.
             with http.client.HTTPConnection.getresponse(connection) as response:
                 content = self._read_body(response)
@@ -155,9 +156,14 @@ class _BoundedSocket(io.RawIOBase):
         self._sock = sock
         self._deadline = deadline
         self._bytes_left = max_read_bytes
+        self._request = b""
 
     def sendall(self, data: bytes) -> None:
-        rest = memoryview(data)
+        """Headers and body come apart, and each write would let another thread take the GIL."""
+        self._request += data
+
+    def send_request(self) -> None:
+        rest = memoryview(self._request)
         while rest:
             self._arm()
             rest = rest[self._sock.send(rest) :]

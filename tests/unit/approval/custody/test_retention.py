@@ -146,7 +146,7 @@ def test_several_workers_purge_a_media_once(hasty):
 @pytest.mark.parametrize("step", ["decoding", "writing"])
 def test_a_job_that_the_purge_overtakes_leaves_nothing_behind(hasty, monkeypatch, job, step):
     media = hasty.uploaded(filename=MARKER) if job == "inspect" else hasty.inspected()
-    target = (hasty.jobs, "_source") if step == "decoding" else (hasty.jobs._store, "put")
+    target = (originals, "source") if step == "decoding" else (hasty.jobs._store, "put")
     intercept(monkeypatch, *target, before=lambda: purge(hasty, media))
 
     hasty.run(getattr(hasty.jobs, job), media)

@@ -81,7 +81,7 @@ class Service:
         except ConfigError as error:
             raise StartupError(str(error)) from None
         self.settings = settings
-        self.db = db = Database(settings, SCHEMA, event_table=post_events)
+        self.db = db = Database(settings, SCHEMA, event_table=post_events, always_by_index=True)
         self.wakeups = wakeups = Wakeups(db, SCHEMA, settings)
         self.approval = ApprovalClient(settings)
         self.policies = Policies(settings, self.channels)

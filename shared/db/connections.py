@@ -56,6 +56,10 @@ def _sqlstate(error: BaseException) -> str:
 
 
 class Database:
+    """`always_by_index` is for a service that reads no large table whole. Postgres keeps a prepared
+    statement's plan until the next ANALYZE, and a scan that suited a tiny table slows a burst.
+    """
+
     def __init__(
         self,
         settings: ServiceSettings,
@@ -63,9 +67,11 @@ class Database:
         pool_size: int = 0,
         *,
         event_table: sa.Table | None = None,
+        always_by_index: bool = False,
     ) -> None:
         epochs = None if event_table is None else events.Epochs(event_table)
-        address, self._direct = Address(settings, schema), Address(settings, schema, direct=True)
+        address = Address(settings, schema, always_by_index=always_by_index)
+        self._direct = Address(settings, schema, direct=True)
         self.conninfo = self._direct.conninfo
         self.has_sessions = not self._direct.is_pooler
         self.timeout_seconds = settings.database_timeout_seconds

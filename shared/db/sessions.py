@@ -26,7 +26,13 @@ class Address:
     """Where a service connects. `direct` passes by the pooler, if there is a way past it."""
 
     def __init__(
-        self, settings: ServiceSettings, schema: str, *, direct: bool = False, timeouts: bool = True
+        self,
+        settings: ServiceSettings,
+        schema: str,
+        *,
+        direct: bool = False,
+        timeouts: bool = True,
+        always_by_index: bool = False,
     ) -> None:
         if direct and settings.database_direct_url:
             self.variable, url = "WAYBILL_DATABASE_DIRECT_URL", settings.database_direct_url
@@ -51,6 +57,8 @@ class Address:
             # Or statements that calls have given up on would go on, and use up max_connections.
             "client_connection_check_interval": "500",
         }
+        if always_by_index:
+            self._options["enable_seqscan"] = "off"
         defaults: dict[str, Any] = {
             "application_name": f"waybill-{schema}",
             "connect_timeout": math.ceil(settings.database_timeout_seconds),

@@ -1,5 +1,6 @@
 import pytest
 
+from approval_svc.jobs import originals
 from shared.errors import Outage
 from tests.support.approval import (
     PHOTO,

@@ -272,3 +272,11 @@ def test_media_that_was_posted_before_is_still_checked_against_its_state_and_its
     assert content(world.post(community_id="gated", media_id=media_id)) == "PENDING_APPROVAL"
     world.sql("UPDATE media_states SET state = 'REJECTED' WHERE media_id = :id", id=media_id)
     assert world.post(media_id=media_id).block_reason == pb.BLOCK_REASON_MEDIA_REJECTED
+
+
+def test_a_plan_that_is_made_while_a_table_is_tiny_still_suits_a_burst(world):
+    with world.service.db.transaction() as conn:
+        conn.exec_driver_sql("CREATE TEMP TABLE tiny (id int PRIMARY KEY, x text) ON COMMIT DROP")
+        conn.exec_driver_sql("INSERT INTO tiny VALUES (1); ANALYZE tiny")
+        plan = conn.exec_driver_sql("EXPLAIN SELECT x FROM tiny WHERE id = 1").scalar()
+    assert plan.startswith("Index Scan")

@@ -1,11 +1,18 @@
 """What is said in a video, and copies of a file. A person writes the words here, not a model."""
 
 import re
+from datetime import timedelta
+from types import SimpleNamespace
+from uuid import UUID
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 from playwright.sync_api import expect
 
+from approval_svc.db.content import write_passages
+from approval_svc.domain.passages import Passage
+from approval_svc.domain.states import MatchSource
 from tests.support import make_media
 from tests.support.browsing import button, field, link, position, press, problem, wait_for_video
 from tests.support.deployment import review, upload
@@ -34,8 +41,12 @@ def caption_becomes(page, text):
     )
 
 
+def connect(stack):
+    return psycopg.connect(stack.database_url, options="-c search_path=approval")
+
+
 def sql(stack, statement, *values):
-    with psycopg.connect(stack.database_url, options="-c search_path=approval") as conn:
+    with connect(stack) as conn:
         return conn.execute(statement, values).rowcount
 
 
@@ -65,6 +76,25 @@ def test_a_result_quotes_what_is_said_and_opens_within_two_seconds_of_it(
     caption_becomes(page, "Now reset the wifi password")
     expect(page.locator("[data-line][aria-current]")).to_contain_text("Now reset")
     expect(page.locator("[data-correct]")).to_have_count(0)
+
+
+def test_a_result_quotes_what_is_shown_and_opens_at_that_moment(visit, world, narrated, stack):
+    world.approve(narrated)
+    # What a worker with the models would have read.
+    engine = sa.create_engine(
+        "postgresql+psycopg://", creator=lambda: connect(stack), poolclass=sa.NullPool
+    )
+    row = SimpleNamespace(tenant_id=world.tenant.id, media_id=UUID(narrated.media_id))
+    with engine.begin() as conn:
+        line = Passage(timedelta(seconds=30), None, "Error E4012: gateway unreachable")
+        write_passages(conn, row, MatchSource.PICTURE, [line])
+
+    page = visit("/library?q=E4012", "viewer")
+
+    expect(page.locator(".match")).to_contain_text("Shown at 0:30")
+    page.locator(".tile .title").click()
+    wait_for_video(page)
+    assert position(page) == pytest.approx(30, abs=2)
 
 
 def test_a_line_seeks_and_is_corrected_added_and_removed_and_the_captions_follow(

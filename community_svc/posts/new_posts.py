@@ -136,8 +136,12 @@ class NewPosts:
         """The facts, and the post if it has been saved."""
         return self._batches.submit(submission)
 
-    def save_alone(self, new: NewPost) -> bool:
-        """Waits for its locks. False if the operation id is used, or the facts have changed."""
+    def save(self, new: NewPost) -> bool:
+        """False if the operation id has been used, or the facts have changed."""
+        decided = Submission(new.operation, new.post.community_id, (), lambda _: new)
+        return bool(self.try_with_others(decided)[1]) or self._save_in_its_turn(new)
+
+    def _save_in_its_turn(self, new: NewPost) -> bool:
         with self._db.transaction() as conn:
             conn.execute(sa.select(new.operation.lock()))
             media_table.lock(conn, *new.media)

@@ -55,7 +55,7 @@ class Submits:
                 if refusal := _refusal(content, facts):
                     raise refusal
                 media = self.permission.require(caller, content.media_ids, facts.media, facts.lag)
-                if not self.new_posts.save_alone(new := decide(facts, media)):
+                if not self.new_posts.save(new := decide(facts, media)):
                     continue
             self.wakeups.send(*wakeups_for(new.post))
             return Result(new.post, media=new.media)

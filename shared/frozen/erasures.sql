@@ -7,7 +7,7 @@ CREATE TABLE erasures (
     requester_id TEXT NOT NULL,
     create_time TIMESTAMPTZ DEFAULT now() NOT NULL,
     done_time TIMESTAMPTZ,
-    steps BIGINT DEFAULT 0 NOT NULL,
+    steps BIGINT DEFAULT '0' NOT NULL,
     CONSTRAINT erasures_pkey PRIMARY KEY (tenant_id, erasure_id),
     CONSTRAINT erasures_running_has_actor CHECK (done_time IS NOT NULL OR actor_id IS NOT NULL)
 );

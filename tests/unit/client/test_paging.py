@@ -83,7 +83,8 @@ def test_a_client_has_a_stub_for_every_service(server, client_type):
 @pytest.mark.parametrize("method", PAGED, ids=lambda method: method.input_type.name)
 def test_every_paged_rpc_and_feed_is_read_to_its_end(read, method):
     reply_class = GetMessageClass(method.output_type)
-    (field,) = [field for field in method.output_type.fields if field.is_repeated]
+    # A search's matches are about its media, and come with the pages.
+    (field,) = [f for f in method.output_type.fields if f.is_repeated and f.name != "matches"]
     is_feed = "cursor" in method.output_type.fields_by_name
     sent, given = ("after", "cursor") if is_feed else ("page_token", "next_page_token")
     replies = {

@@ -1,6 +1,6 @@
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from itertools import zip_longest
 
@@ -18,9 +18,14 @@ from waybill.v1 import community_post_pb2 as pb
 
 @contextmanager
 def in_one_batch(world, requests, authors=()):
-    """The calls, whose saves gathered behind a submit that was held up."""
-    saves = world.service.submits.new_posts._batches
-    with ThreadPoolExecutor(len(requests) + 1) as pool:
+    """The calls, which gathered behind a submit that was held up."""
+    batches = world.service.submits.new_posts._batches
+    with ThreadPoolExecutor(len(requests) + 1) as pool, ExitStack() as cleanup:
+        # With a stale feed, each would leave the batch to ask the approval service.
+        world.sql("UPDATE media_feed SET level_time = level_time + interval '100 years'")
+        cleanup.callback(
+            world.sql, "UPDATE media_feed SET level_time = level_time - interval '100 years'"
+        )
         with world.service.db.transaction() as conn:
             conn.exec_driver_sql("LOCK post_events IN SHARE MODE")
             pool.submit(world.post)
@@ -29,7 +34,7 @@ def in_one_batch(world, requests, authors=()):
                 pool.submit(author.SubmitPost, **request)
                 for author, request in zip_longest(authors, requests, fillvalue=world.author)
             ]
-            eventually(lambda: len(saves._next) == sum(not call.done() for call in calls))
+            eventually(lambda: len(batches._next) == len(calls))
         yield calls
 
 

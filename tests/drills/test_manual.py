@@ -304,7 +304,7 @@ def test_a_job_that_gave_up_is_listed_and_runs_again(operator):
 def test_failed_media_is_listed_and_inspected_again(operator):
     media = upload(operator.member, b"Neither a photo nor a video.")
     output = operator.follow("Inspect failed media again", MEDIA=media.media_id)
-    assert output.count(media.media_id) == 2
+    assert output.count(f'"media_id": "{media.media_id}"') == 2
     assert operator.member.GetMedia(media_id=media.media_id).media.version == media.version + 2
 
 

@@ -89,8 +89,9 @@ def test_news_does_not_miss_a_submit_that_commits_just_before_it(stack, how):
 
     with ThreadPoolExecutor(1) as pool, psycopg.connect(stack.database_url) as database:
         # An uncommitted row under its operation id stops the submit after it has locked its media.
+        database.execute("SET search_path = community")
         database.execute(
-            "INSERT INTO community.operations VALUES (%s, %s, %s, '', '', '')",
+            "INSERT INTO operations VALUES (%s, %s, %s, '', '', '')",
             [club.tenant.id, club.author.id, submission["operation_id"]],
         )
         submit = pool.submit(lambda: club.author.SubmitPost(**submission).post)

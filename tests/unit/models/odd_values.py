@@ -99,6 +99,7 @@ def _single(field, known_ids):
         return _mostly(known | _uuids, texts)
     return {
         FieldDescriptor.TYPE_STRING: texts,
+        FieldDescriptor.TYPE_DOUBLE: st.floats(),
         FieldDescriptor.TYPE_BOOL: st.booleans(),
         FieldDescriptor.TYPE_INT32: st.sampled_from(_INT32),
         FieldDescriptor.TYPE_INT64: st.sampled_from(_INT64) | st.integers(0, 2**35),

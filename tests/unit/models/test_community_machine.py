@@ -1,5 +1,6 @@
 """Random histories of posts, moderation and a faulty chat system give what the model says."""
 
+import sys
 from collections import Counter, defaultdict
 from itertools import groupby
 from operator import itemgetter
@@ -102,10 +103,15 @@ class CommunityMachine(Comparison):
             self.operator.PutCommunity(community=community)
 
     def teardown(self):
-        """The next run shares the channel, and must not find this one's work on it."""
-        for table in ("announcements", "retractions", "communities"):
-            self.world.sql(f"UPDATE {table} SET channel = 'closed' WHERE channel <> 'closed'")
-        self.receiver.clear_script()
+        try:
+            # Few histories are long enough to draw an erasure.
+            if self.history and not self.has_erased and not sys.exception():
+                self.erase(self.history[0][0], "accepts")
+        finally:
+            # The next run shares the channel, and must not find this one's work on it.
+            for table in ("announcements", "retractions", "communities"):
+                self.world.sql(f"UPDATE {table} SET channel = 'closed' WHERE channel <> 'closed'")
+            self.receiver.clear_script()
 
     def choose(self, index, preferred=lambda post: not post.deleted):
         posts = self.model.posts.values()

@@ -107,6 +107,7 @@ class CommunityMachine(Comparison):
             # Few histories are long enough to draw an erasure.
             if self.history and not self.has_erased and not sys.exception():
                 self.erase(self.history[0][0], "accepts")
+                self.rows_chat_and_feed_agree_with_the_model()
         finally:
             # The next run shares the channel, and must not find this one's work on it.
             for table in ("announcements", "retractions", "communities"):

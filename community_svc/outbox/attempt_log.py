@@ -1,6 +1,7 @@
 """The record of every attempt and of the evidence about it."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import NamedTuple
 from uuid import UUID
 
@@ -26,14 +27,17 @@ _START = sa.text("""
     FROM json_populate_recordset(NULL::attempts, :attempts)
 """)
 _END_IF_OPEN = sa.text("""
+    WITH locked AS (
+        SELECT post_id FROM posts WHERE post_id = ANY (:post_ids) ORDER BY post_id FOR NO KEY UPDATE
+    )
     UPDATE attempts
     SET (end_time, outcome, detail, message_id) = (now(), new.outcome, new.detail, new.message_id)
     FROM json_populate_recordset(NULL::attempts, :attempts) AS new
     WHERE (attempts.post_id, attempts.position, attempts.attempt)
         = (new.post_id, new.position, new.attempt)
-      AND attempts.post_id = ANY (:post_ids) AND attempts.end_time IS NULL
-    RETURNING attempts.post_id, attempts.position, attempts.attempt
-""").columns(*attempts.c["post_id", "position", "attempt"])
+      AND attempts.post_id = ANY (ARRAY(TABLE locked)) AND attempts.end_time IS NULL
+    RETURNING attempts.post_id, attempts.position, attempts.attempt, attempts.end_time
+""").columns(*attempts.c["post_id", "position", "attempt", "end_time"])
 
 
 class Ended(NamedTuple):
@@ -62,15 +66,16 @@ def start(conn: sa.Connection, started: Sequence[tuple[Announcement, Announcemen
         conn.execute(_START, {"attempts": as_json(rows)})
 
 
-def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[Ended]:
-    """Returns those that were not on record yet: a commit whose reply was lost gets repeated."""
+def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[tuple[Ended, datetime]]:
+    """Locks their posts. Returns those that were not on record yet, with the database's time: a
+    commit whose reply was lost gets repeated."""
     rows = [
         entry._asdict() | vars(entry.outcome) | {"outcome": OUTCOMES[type(entry.outcome)]}
         for entry in ended
     ]
     parameters = {"attempts": as_json(rows), "post_ids": [entry.post_id for entry in ended]}
-    new = {tuple(row) for row in conn.execute(_END_IF_OPEN, parameters)}
-    return [entry for entry in ended if entry[:3] in new]
+    times = {row[:3]: row.end_time for row in conn.execute(_END_IF_OPEN, parameters)}
+    return [(entry, times[entry[:3]]) for entry in ended if entry[:3] in times]
 
 
 def found(

@@ -100,10 +100,11 @@ class Sender:
             self._record(conn, ended)
 
     def _record(self, conn: sa.Connection, ended: Sequence[Ended]) -> None:
-        locked, now = post_rows.lock(conn, *(entry.post_id for entry in ended))
+        new_on_record = attempt_log.end(conn, ended)
+        locked = post_rows.read(conn, *(entry.post_id for entry, _ in new_on_record))
         posts = {post.post_id: post for post in locked}
         changes, outcomes = [], []
-        for post_id, position, attempt, outcome in attempt_log.end(conn, ended):
+        for (post_id, position, attempt, outcome), now in new_on_record:
             post = posts[post_id]
             new = delivery.ended(post.announcements[position], attempt, outcome, now, self.policy)
             posts[post_id] = post.with_announcement(new)

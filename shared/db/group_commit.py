@@ -14,7 +14,7 @@ from shared.process import deadline, tenancy
 T = TypeVar("T")
 R = TypeVar("R")
 
-_LONGEST_REST_SECONDS = 0.05
+_LONGEST_REST_SECONDS = 0.02
 
 
 class _Waiting(NamedTuple, Generic[T, R]):

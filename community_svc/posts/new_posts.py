@@ -41,9 +41,8 @@ _READ_FACTS = f"""
         WHERE (tenant_id, community_id) = (tenant, community) LIMIT 1
     ) AS community ON true
     LEFT JOIN LATERAL (
-        SELECT {", ".join(Media._fields)} FROM media_states
-        WHERE (tenant_id, media_id) = (tenant, wanted.media) LIMIT 1
-    ) AS media ON true
+        SELECT {", ".join(Media._fields)} FROM media_states WHERE media_id = wanted.media LIMIT 1
+    ) AS media ON media.tenant_id = tenant
     ORDER BY ordinality
 """
 # Saves each post with its operation, files, announcements, event and copy jobs. The locks last to

@@ -31,7 +31,7 @@ from approval_svc.db.tables import (
     media,
     media_events,
 )
-from approval_svc.domain import search_terms
+from approval_svc.domain import carried_words, search_terms
 from approval_svc.domain.states import MediaEventType, MediaState
 from approval_svc.jobs.media_jobs import INSPECT
 from shared.erasure.records import MOST_NAMED, Erasure, named, rename
@@ -154,10 +154,7 @@ class MediaTraces:
         ]
         carried = dict(row.carried_words)
         words = carried.pop(erasure.actor_id, ())
-        values = {
-            "title": "" if row.title in words else row.title,
-            "tags": [tag for tag in row.tags if tag not in words],
-        }
+        values = carried_words.without(words, row.title, row.tags)
         if (values["title"], values["tags"]) != (row.title, row.tags):
             if row.state is MediaState.APPROVED:
                 values["search_terms"] = search_terms.of_media(row._asdict() | values)

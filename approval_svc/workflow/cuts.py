@@ -17,6 +17,7 @@ from approval_svc.db.media_rows import (
     require_visible,
 )
 from approval_svc.db.tables import erasure_media, media
+from approval_svc.domain import carried_words
 from approval_svc.domain.states import MediaState
 from shared.db.connections import Database
 from shared.erasure.records import erasures
@@ -66,11 +67,7 @@ def _without_erased_words(conn: sa.Connection, replaced: MediaRow) -> dict[str, 
         )
     )
     words = {word for whose in erased for word in replaced.carried_words.get(whose, ())}
-    title = "" if replaced.title in words else replaced.title
-    return replaced._asdict() | {
-        "title": title,
-        "tags": [t for t in replaced.tags if t not in words],
-    }
+    return replaced._asdict() | carried_words.without(words, replaced.title, replaced.tags)
 
 
 def _carried_words(old: dict[str, Any], given: dict[str, Any]) -> dict[str, list[str]]:

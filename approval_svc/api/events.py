@@ -37,10 +37,11 @@ class EventRpcs:
             page = replace(page, size=DEFAULT_PAGE_SIZE)
         tenant_id = caller.tenant_id or None
         found = lists.list_events(self.records, tenant_id, media_id, page, wait)
+        ends_feed = not media_id and len(found.items) < page.size
         return pb.ListMediaEventsResponse(
             events=map(messages.event, found.items),
             cursor=found.next_token,
-            held_back=not media_id and lists.is_feed_held_back(self.records.db, tenant_id),
+            held_back=ends_feed and lists.is_feed_held_back(self.records.db, tenant_id),
         )
 
     @allow(Role.SERVICE)

@@ -117,10 +117,11 @@ class PostRpcs:
             post_id, wait = fields.optional_uuid("post_id"), fields.wait()
             wanted = fields.page(caller, "after")
         page = self.posts.events(caller, post_id, wanted, wait)
+        ends_feed = not post_id and len(page.items) < wanted.size
         return pb.ListPostEventsResponse(
             events=[messages.event(row) for row in page.items],
             cursor=page.next_token,
-            held_back=not post_id and self.posts.is_feed_held_back(caller),
+            held_back=ends_feed and self.posts.is_feed_held_back(caller),
         )
 
     def _attachments(self, fields: Fields, short_form: object) -> list[tuple[UUID, str]]:

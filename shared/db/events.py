@@ -7,13 +7,14 @@ transaction ids back, so they are ordered within an epoch, and such a restore st
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
 import psycopg
 import sqlalchemy as sa
 
-from shared.db.columns import NAMING, required, time_now
+from shared.db.columns import NAMING, age, required, time_now
 from shared.db.paging import Page, PageRequest, TokenInt
 from shared.db.rows import Row
 from shared.errors import ApiError, ErrorReason
@@ -39,6 +40,8 @@ pruned_feeds = sa.Table(
     required("sequence", sa.BigInteger),
 )
 PRUNED_UP_TO = tuple(pruned_feeds.c["epoch", "xid", "resource_id", "sequence"])
+_LAST_PRUNED = sa.select(*PRUNED_UP_TO).order_by(*map(sa.desc, PRUNED_UP_TO)).limit(1)
+_LAST_PRUNED_OF_TENANT = _LAST_PRUNED.filter_by(tenant_id=sa.bindparam("tenant_id"))
 
 # Clusters cloned from one image share their system identifier, but neither their start time nor
 # their transaction ids: there, a restore shows as an event from a transaction that is yet to come.
@@ -64,9 +67,13 @@ _START_EPOCH_IF_RESTORED = """
     END
     ON CONFLICT DO NOTHING
 """
+# The empty insert fires the trigger by which a later release shuts this one out.
 _ENTER_EPOCH = """
-    SELECT pg_postmaster_start_time(), set_config('waybill.feed_epoch', max(epoch)::text, false)
-    FROM feed_epochs
+    WITH knock AS (INSERT INTO feed_epochs SELECT 0, 0 WHERE false)
+    SELECT pg_postmaster_start_time(), cluster_id = system_identifier,
+           set_config('waybill.feed_epoch', epoch::text, false)
+    FROM pg_control_system()
+    LEFT JOIN (SELECT * FROM feed_epochs ORDER BY epoch DESC LIMIT 1) AS latest ON true
 """
 _EPOCH = "current_setting('waybill.feed_epoch')::bigint"
 _HORIZON = sa.tuple_(
@@ -80,6 +87,8 @@ _SNAPSHOT = sa.text(f"""
     FROM pg_current_snapshot() AS now
 """)
 _PRUNED = "Events after this cursor have been pruned"
+_START = ("epoch", "xid", "resource_id", "sequence")
+_Query = sa.Select[*tuple[Any, ...]]
 _Position = tuple[TokenInt, TokenInt, UUID, TokenInt]
 
 
@@ -111,8 +120,11 @@ class Epochs:
 
     def enter(self, connection: psycopg.Connection[Any]) -> None:
         """Done on every new connection, since a process can outlive the cluster it started with."""
-        self.start_if_restored(connection)
-        [(self._checked_start, _)] = connection.execute(_ENTER_EPOCH)
+        [(start, is_same_cluster, _)] = connection.execute(_ENTER_EPOCH)
+        # Planning the full check costs more than connecting, and all reconnect at once.
+        if not is_same_cluster or start != self._checked_start:
+            self.start_if_restored(connection)
+            [(self._checked_start, _, _)] = connection.execute(_ENTER_EPOCH)
 
     def start_if_restored(self, connection: psycopg.Connection[Any]) -> None:
         connection.execute(self._start_if_restored, {"checked_start": self._checked_start})
@@ -153,14 +165,18 @@ class EventLog:
         self.table = table
         self.resource_id = table.c[resource_id]
         self.position = (table.c.epoch, table.c.xid, self.resource_id, table.c.sequence)
+        # Building a query takes longer than running it.
+        self._in_feed = cache(self._in_feed_query)
+        self._lag = cache(self._lag_query)
 
     def trail(
         self, conn: sa.Connection, tenant_id: str, resource_id: UUID, page: PageRequest
     ) -> Page[Row]:
         events, after = self.table, page.position(TokenInt) or 0
         rows = conn.execute(
-            self._of(tenant_id)
-            .where(self.resource_id == resource_id, events.c.sequence > after)
+            sa.select(events)
+            .where(events.c.tenant_id == tenant_id, self.resource_id == resource_id)
+            .where(events.c.sequence > after)
             .order_by(events.c.sequence)
             .limit(page.size)
         ).all()
@@ -192,10 +208,18 @@ class EventLog:
         self, conn: sa.Connection, tenant_id: str | None, start: tuple[Any, ...] | None, limit: int
     ) -> Sequence[Row]:
         """The feed's events at this position and after it."""
-        query = self._of(tenant_id).where(sa.tuple_(*self.position[:2]) < _HORIZON)
-        if start:
-            query = query.where(sa.tuple_(*self.position) >= start)
-        return conn.execute(query.order_by(*self.position).limit(limit)).all()
+        values = dict(zip(_START, start or (), strict=False), tenant_id=tenant_id, limit=limit)
+        return conn.execute(self._in_feed(tenant_id is not None, bool(start)), values).all()
+
+    def _in_feed_query(self, of_tenant: bool, has_start: bool) -> _Query:
+        query = self._ordered(of_tenant).where(sa.tuple_(*self.position[:2]) < _HORIZON)
+        if has_start:
+            start = (
+                sa.bindparam(name, type_=column.type)
+                for name, column in zip(_START, self.position, strict=True)
+            )
+            query = query.where(sa.tuple_(*self.position) >= sa.tuple_(*start))
+        return query.limit(sa.bindparam("limit", type_=sa.Integer))
 
     def held_back(self, conn: sa.Connection, page: PageRequest) -> Page[Row]:
         """Every tenant's events that are committed but not yet in the feed, some of them twice.
@@ -222,26 +246,28 @@ class EventLog:
 
     def lag(self, conn: sa.Connection, tenant_id: str | None) -> timedelta:
         """How long the oldest committed event has been held back from the feed."""
-        held_back = (
-            self._of(tenant_id)
-            .with_only_columns(sa.func.now() - self.table.c.time)
+        found = conn.scalar(self._lag(tenant_id is not None), {"tenant_id": tenant_id})
+        return found or timedelta()
+
+    def _lag_query(self, of_tenant: bool) -> sa.Select[timedelta]:
+        return (
+            self._ordered(of_tenant)
+            .with_only_columns(age(self.table.c.time))
             .where(sa.tuple_(*self.position[:2]) >= _HORIZON)
-            .order_by(*self.position)
             .limit(1)
         )
-        return conn.scalar(held_back) or timedelta()
 
-    def _of(self, tenant_id: str | None) -> sa.Select[*tuple[Any, ...]]:
-        query = sa.select(self.table)
-        return query if tenant_id is None else query.where(self.table.c.tenant_id == tenant_id)
+    def _ordered(self, of_tenant: bool) -> _Query:
+        query = sa.select(self.table).order_by(*self.position)
+        return query.filter_by(tenant_id=sa.bindparam("tenant_id")) if of_tenant else query
 
     def position_of(self, event: Row) -> tuple[Any, ...]:
         return tuple(event._mapping[column] for column in self.position)
 
 
 def _pruned_up_to(conn: sa.Connection, tenant_id: str | None) -> tuple[Any, ...] | None:
-    query = sa.select(*PRUNED_UP_TO).order_by(*map(sa.desc, PRUNED_UP_TO)).limit(1)
-    found = conn.execute(query if tenant_id is None else query.filter_by(tenant_id=tenant_id))
+    query = _LAST_PRUNED if tenant_id is None else _LAST_PRUNED_OF_TENANT
+    found = conn.execute(query, {"tenant_id": tenant_id})
     return next(map(tuple, found), None)
 
 

@@ -3,6 +3,7 @@ from datetime import timedelta
 import psycopg
 import pytest
 
+from shared.errors import Outage
 from tests.support.calls import refused
 from tests.support.waiting import eventually
 from waybill.v1 import community_post_pb2 as pb
@@ -59,6 +60,8 @@ def test_the_feed_waits_for_a_slow_transaction_instead_of_skipping_it(world, mig
         quick_post = world.post()
         held_back = world.operator.ListPostEvents(after=cursor)
         assert (list(held_back.events), held_back.cursor) == ([], cursor)
+        assert held_back.held_back
+        assert not world.operator.ListPostEvents(page_size=1).held_back
         assert world.operator.GetQueueStats().feed_lag.ToTimedelta() > timedelta()
     events, _ = follow(world, cursor, 2)
     assert [event.post_id for event in events] == [slow_post.post_id, quick_post.post_id]
@@ -80,6 +83,26 @@ def test_after_a_restore_to_lower_transaction_ids_nothing_is_skipped(make_world,
     after = world.author.SubmitPost(**later).post
     events, _ = follow(world, cursor, 1)
     assert [event.post_id for event in events] == [after.post_id]
+
+
+def test_a_process_that_reconnects_notices_a_dump_from_another_cluster(world):
+    epochs = len(world.sql("TABLE feed_epochs"))
+    world.sql("UPDATE feed_epochs SET cluster_id = 1")
+    world.service.db.close()
+    assert len(world.sql("TABLE feed_epochs")) == epochs + 1
+
+
+def test_a_later_release_can_shut_out_a_process_that_reconnects(world):
+    world.post()
+    with psycopg.connect(world.service.db.conninfo, autocommit=True) as migration:
+        [(today,)] = migration.execute("SELECT pg_get_functiondef('require_format'::regproc)")
+        migration.execute(today.replace("= '' THEN", "<> '3' THEN"))
+        world.service.db.close()
+        try:
+            with pytest.raises(Outage):
+                world.sql("TABLE posts")
+        finally:
+            migration.execute(today)
 
 
 def test_a_cursor_from_a_history_that_a_restore_has_undone_is_refused(world):

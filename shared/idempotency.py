@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
 
 from shared.db.columns import NAMING, required, time_now
 from shared.errors import ApiError, ErrorReason, actor_erased
@@ -26,6 +25,13 @@ operations = sa.Table(
     time_now("create_time"),
     sa.PrimaryKeyConstraint("tenant_id", "actor_id", "operation_id"),
 )
+_CLAIM = sa.text("""
+    INSERT INTO operations
+        (tenant_id, actor_id, operation_id, fingerprint, resource_field, resource_id)
+    SELECT :tenant_id, :actor_id, :operation_id, :fingerprint, :resource_field, :resource_id
+    FROM pg_advisory_xact_lock(CAST(:lock_key AS bigint))
+    ON CONFLICT DO NOTHING
+""")
 
 
 @dataclass(frozen=True)
@@ -96,13 +102,7 @@ def claim(
         conn.execute(sa.select(sa.func.refuse_erased(operation.tenant_id, operation.actor_id, "")))
         return None
     record = vars(operation) | {"resource_field": resource_field, "resource_id": str(resource_id)}
-    locked = operation.lock().alias()
-    inserted = conn.execute(
-        insert(operations)
-        .from_select(list(record), sa.select(*map(sa.literal, record.values())).select_from(locked))
-        .on_conflict_do_nothing()
-        .returning(operations.c.operation_id)
-    ).one_or_none()
+    inserted = conn.execute(_CLAIM, record | {"lock_key": operation.lock_key}).rowcount
     return None if inserted else find_again(conn, operation)
 
 

@@ -8,10 +8,12 @@ from community_svc.domain import access
 from community_svc.domain.post import Announcement, Attachment, Content, Post, announcement_id
 from community_svc.domain.receipts import most_in_need, receipt_for
 from community_svc.domain.states import AttemptOutcome, DeliveryState
-from shared.db.rows import Row, as_fields
+from shared.db.rows import Row, as_fields, timestamp
 from shared.enums import wire
 from shared.rpc.identity import Caller
 from waybill.v1 import community_post_pb2 as pb
+
+_EVENT = set(pb.PostEvent.DESCRIPTOR.fields_by_name) - {"announcement_id"}
 
 
 def attempt(row: Row) -> pb.AnnouncementAttempt:
@@ -48,9 +50,8 @@ def report(row: Row) -> pb.Report:
 
 
 def event(row: Row) -> pb.PostEvent:
-    names = set(pb.PostEvent.DESCRIPTOR.fields_by_name) - {"announcement_id"}
     about = announcement_id(row.post_id, row.position)
-    return pb.PostEvent(**as_fields(row, *names), announcement_id=str(about))
+    return pb.PostEvent(**as_fields(row, *_EVENT), announcement_id=str(about))
 
 
 def post(post: Post, caller: Caller, show: Callable[[Attachment], pb.Attachment]) -> pb.Post:
@@ -62,8 +63,8 @@ def post(post: Post, caller: Caller, show: Callable[[Attachment], pb.Attachment]
         block_reason=wire(post.block_reason),
         version=post.version,
         revision=post.revision,
-        create_time=post.create_time,
-        update_time=post.update_time,
+        create_time=timestamp(post.create_time),
+        update_time=timestamp(post.update_time),
         **_content(post.content, show),
     )
     if post.deleted:

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterable, Mapping
 from datetime import timedelta
+from operator import attrgetter
 from uuid import UUID
 
 from community_svc.attachments import news
@@ -19,6 +20,8 @@ from shared.rpc.identity import Caller
 # A service that hangs costs a post this long, and is then left alone for a while.
 _CONFIRM_SECONDS = 2
 _PAUSE_SECONDS = 2
+
+_standing = attrgetter("version", "state", "decision_time")
 
 
 def needs_no_asking(
@@ -57,28 +60,29 @@ class MediaPermission:
             return known if lag < STALE_AFTER else self._confirm(caller, known)
         if known and known.state is MediaState.DELETED:
             raise not_found(ErrorReason.MEDIA_NOT_FOUND)
-        return self._ask(caller, media_id, deadline.remaining())
+        return self._ask(caller, media_id, known, deadline.remaining())
 
     def _confirm(self, caller: Caller, known: Media) -> Media:
         """Posting goes on while the approval service is down, when it takes nothing down either."""
         if time.monotonic() - self._last_outage < _PAUSE_SECONDS:
             return known
+        seconds = min(_CONFIRM_SECONDS, deadline.remaining() / 2)
         try:
-            return self._ask(
-                caller, known.media_id, min(_CONFIRM_SECONDS, deadline.remaining() / 2)
-            )
+            return self._ask(caller, known.media_id, known, seconds)
         except Outage:
             self._last_outage = time.monotonic()
             return known
 
-    def _ask(self, caller: Caller, media_id: UUID, seconds: float) -> Media:
+    def _ask(self, caller: Caller, media_id: UUID, known: Media | None, seconds: float) -> Media:
         with deadline.within(seconds):
             answer = self._approval.get(caller.tenant_id, media_id)
         if told := news.of_answer(answer):
-            # The feed brings the same news later, and then judges this media's earlier posts.
-            with self._db.connect() as conn:
-                media_table.remember(conn, [told])
-                known = media_table.read(conn, media_id)[media_id]
+            # Storing what is known would lock the row, and push its other posts out of their batch.
+            if not known or _standing(known) != _standing(told):
+                # The feed brings the same news later, and then judges this media's earlier posts.
+                with self._db.connect() as conn:
+                    media_table.remember(conn, [told])
+                    known = media_table.read(conn, media_id)[media_id]
             if known.postable_by(caller):
                 return known
         if answer.uploader_id == caller.actor_id and not (told and told.kind):

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from functools import cache
 from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
-from sqlalchemy.dialects.postgresql import insert
+from sqlalchemy.dialects.postgresql import Insert, insert
 
 from community_svc.db.tables import attachments, media_feed, media_states
 from community_svc.domain.states import MediaState
@@ -85,9 +86,18 @@ def _by_id(rows: Iterable[Row]) -> dict[UUID, Media]:
 
 def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
     """Store each media unless a later version of it is known. Its row stays locked either way."""
-    if not told:
-        return
-    upsert = insert(media_states).values([media._asdict() for media in sorted(told)])
+    rows = [media._asdict() for media in sorted(told)]
+    if len(rows) == 1:
+        conn.execute(_upsert(), *rows)
+    elif rows:
+        # Not executemany: no timeout frees the locks of a process that freezes between two rows.
+        conn.execute(_upsert().values(rows))
+
+
+@cache
+def _upsert() -> Insert:
+    """Kept, since compiling it takes longer than all the rest of a submit."""
+    upsert = insert(media_states)
     new, old = upsert.excluded, media_states.c
     news = {name: sa.func.greatest(new[name], old[name]) for name in ("version", "decision_time")}
     facts: dict[str, object] = {name: sa.func.coalesce(new[name], old[name]) for name in _FACTS}
@@ -102,12 +112,10 @@ def remember(conn: sa.Connection, told: Sequence[Media]) -> None:
         new.decision_time > old.decision_time,
         old.decision_time.is_(None) & ((new.state == MediaState.REJECTED) | dates_what_we_know),
     )
-    conn.execute(
-        upsert.on_conflict_do_update(
-            index_elements=["media_id"],
-            set_=news | facts | {"state": new.state},
-            where=(new.version > old.version) | is_later,
-        )
+    return upsert.on_conflict_do_update(
+        index_elements=["media_id"],
+        set_=news | facts | {"state": new.state},
+        where=(new.version > old.version) | is_later,
     )
 
 

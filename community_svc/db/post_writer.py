@@ -33,14 +33,16 @@ _SAVE_CONTENT = sa.text(f"""
     WHERE posts.post_id = new.post_id AND posts.post_id = ANY (:post_ids)
 """)
 _SAVE = sa.text(f"""
-    WITH numbered AS (
+    WITH ids AS (
+        SELECT json_object_keys(:sequences)::uuid
+    ), numbered AS (
         UPDATE posts SET sequence = new.value::bigint FROM json_each_text(:sequences) AS new
-        WHERE posts.post_id = new.key::uuid AND posts.post_id = ANY (:post_ids)
+        WHERE posts.post_id = new.key::uuid AND posts.post_id = ANY (ARRAY(TABLE ids))
     ), changed AS (
         UPDATE announcements AS old SET {_assigning(Announcement._fields)}
         FROM json_populate_recordset(NULL::announcements, :announcements) AS new
         WHERE (old.post_id, old.position) = (new.post_id, new.position)
-          AND old.post_id = ANY (:post_ids)
+          AND old.post_id = ANY (ARRAY(TABLE ids))
     )
     INSERT INTO post_events ({EVENT_COLUMNS})
     SELECT {EVENT_COLUMNS} FROM json_populate_recordset(NULL::post_events, :events)
@@ -77,7 +79,8 @@ class PostWriter:
                 new_events.append(event_of(new, old, event, actor_id, position))
         if not latest:
             return []
-        saved = [self._with_retractions(conn, post) for post in latest.values()]
+        # Every change passes here, so even a receipt that comes late is retracted.
+        saved = retraction_rows.order(conn, latest.values(), self._policies)
         if whole := {change.post.post_id for change in changes if isinstance(change.new, Post)}:
             _save_content(conn, [(stored[post_id], latest[post_id]) for post_id in whole])
         changed = [
@@ -87,22 +90,13 @@ class PostWriter:
             if new != old
         ]
         parameters = {
-            "post_ids": list(latest),
-            "sequences": as_json({post.post_id: post.sequence for post in saved}),
+            "sequences": as_json({str(post.post_id): post.sequence for post in saved}),
             "announcements": as_json(changed),
             "events": as_json(new_events),
         }
         conn.execute(_SAVE, parameters)
         self._wakeups.send_after_commit(conn, *(key for post in saved for key in wakeups_for(post)))
         return saved
-
-    def _with_retractions(self, conn: sa.Connection, post: Post) -> Post:
-        """Every change passes here, so even a receipt that comes late is retracted."""
-        for each in post.announcements:
-            if each.withdrawn:
-                state = retraction_rows.order(conn, each, self._policies[each.channel])
-                post = post.with_announcement(each._replace(retraction_state=state))
-        return post
 
 
 def post_record(post: Post) -> dict[str, Any]:

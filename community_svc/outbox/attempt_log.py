@@ -27,12 +27,15 @@ _START = sa.text("""
     FROM json_populate_recordset(NULL::attempts, :attempts)
 """)
 _END_IF_OPEN = sa.text("""
-    WITH locked AS (
-        SELECT post_id FROM posts WHERE post_id = ANY (:post_ids) ORDER BY post_id FOR NO KEY UPDATE
+    WITH new AS (
+        SELECT * FROM json_populate_recordset(NULL::attempts, :attempts)
+    ), locked AS (
+        SELECT post_id FROM posts WHERE post_id = ANY (ARRAY(SELECT post_id FROM new))
+        ORDER BY post_id FOR NO KEY UPDATE
     )
     UPDATE attempts
     SET (end_time, outcome, detail, message_id) = (now(), new.outcome, new.detail, new.message_id)
-    FROM json_populate_recordset(NULL::attempts, :attempts) AS new
+    FROM new
     WHERE (attempts.post_id, attempts.position, attempts.attempt)
         = (new.post_id, new.position, new.attempt)
       AND attempts.post_id = ANY (ARRAY(TABLE locked)) AND attempts.end_time IS NULL
@@ -73,8 +76,8 @@ def end(conn: sa.Connection, ended: Sequence[Ended]) -> list[tuple[Ended, dateti
         entry._asdict() | vars(entry.outcome) | {"outcome": OUTCOMES[type(entry.outcome)]}
         for entry in ended
     ]
-    parameters = {"attempts": as_json(rows), "post_ids": [entry.post_id for entry in ended]}
-    times = {row[:3]: row.end_time for row in conn.execute(_END_IF_OPEN, parameters)}
+    closed = conn.execute(_END_IF_OPEN, {"attempts": as_json(rows)})
+    times = {row[:3]: row.end_time for row in closed}
     return [(entry, times[entry[:3]]) for entry in ended if entry[:3] in times]
 
 

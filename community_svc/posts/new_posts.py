@@ -51,7 +51,7 @@ _READ_FACTS = f"""
 _SAVE = f"""
     WITH still_true AS (
         SELECT wanted.*, lack_copies
-        FROM json_to_recordset(%(batch)s) AS wanted (
+        FROM jsonb_to_recordset(%(batch)s) AS wanted (
             post posts, files attachments[], rooms announcements[], event post_events,
             fingerprint text, lock_key bigint, community_version bigint, media media_states[]
         ), LATERAL (
@@ -137,6 +137,7 @@ class NewPosts:
 
     def save(self, new: NewPost) -> bool:
         """False if the operation id has been used, or the facts have changed."""
+        # It joins a batch for the shared commit, and ignores the facts that the batch reads.
         decided = Submission(new.operation, new.post.community_id, (), lambda _: new)
         return bool(self.try_with_others(decided)[1]) or self._save_in_its_turn(new)
 

@@ -25,6 +25,7 @@ from shared.rpc.identity import Caller, Role
 
 _TENANT = sa.bindparam("tenant_id", type_=sa.Text)
 _OWN = posts.c.author_id == sa.bindparam("actor_id")
+_TROUBLED = {DeliveryState.FAILED, DeliveryState.UNKNOWN, DeliveryState.ABANDONED}
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,13 @@ def _page_query(wanted: PostFilter, is_staff: bool, goes_on: bool) -> sa.Select[
         query = query.where(AWAITING_REVIEW)
     if matches := _of_announcements(wanted):
         matching = sa.select(announcements.c.post_id).filter_by(tenant_id=_TENANT)
-        query = query.where(posts.c.post_id.in_(matching.where(*matches)))
+        matching = matching.where(*matches)
+        if is_staff and not wanted.author_id and _names_only_rare_states(wanted):
+            # As a join, Postgres may walk all of the tenant's posts to meet these few.
+            ids = sa.func.array(matching.scalar_subquery())
+            query = query.where(posts.c.post_id == sa.any_(ids))
+        else:
+            query = query.where(posts.c.post_id.in_(matching))
     if (matches or wanted.awaiting_review) and not is_staff:
         query = query.where(_OWN)
     if goes_on:
@@ -144,6 +151,11 @@ def _of_announcements(wanted: PostFilter) -> list[sa.ColumnElement[bool]]:
     if wanted.retraction_states:
         matches.append(announcements.c.retraction_state.in_(wanted.retraction_states))
     return matches
+
+
+def _names_only_rare_states(wanted: PostFilter) -> bool:
+    only_troubled = wanted.delivery_states and wanted.delivery_states <= _TROUBLED
+    return bool(only_troubled or wanted.retraction_states)
 
 
 def _listed_for(is_staff: bool, states: frozenset[ContentState]) -> sa.ColumnElement[bool]:

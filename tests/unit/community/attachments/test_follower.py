@@ -2,12 +2,14 @@
 
 from contextlib import contextmanager
 from datetime import timedelta
+from uuid import UUID
 
 import psycopg
 import pytest
+import sqlalchemy as sa
 
 from community_svc.attachments.cut_footage import CutFootage
-from community_svc.db import post_rows
+from community_svc.db import media_table, post_rows
 from tests.support.alter_media import with_edits
 from tests.support.approval import delete
 from tests.support.calls import refused
@@ -140,6 +142,13 @@ def test_a_submit_does_not_ask_while_the_table_is_current(world, desk, monkeypat
         fall_behind(world)
 
 
+def test_an_answer_that_confirms_the_table_is_not_stored_again(world, desk, monkeypatch):
+    media_id = world.post(media_id=desk.inspected().media_id).media_id
+    fall_behind(world)
+    monkeypatch.setattr(media_table, "remember", None)
+    assert content(world.post(media_id=media_id)) == "VISIBLE"
+
+
 def test_many_posts_are_blocked_in_short_transactions(world, desk, monkeypatch):
     monkeypatch.setattr(post_rows, "_CHUNK", 2)
     media = desk.inspected()
@@ -149,6 +158,27 @@ def test_many_posts_are_blocked_in_short_transactions(world, desk, monkeypatch):
     assert {content(world.read(post)) for post in posts} == {"BLOCKED"}
     commits = "SELECT DISTINCT xid FROM post_events WHERE tenant_id = :id AND type = :type"
     assert len(world.sql(commits, id=world.tenant.id, type="MEDIA_CHANGED")) == 3
+
+
+def test_a_takedown_takes_as_many_statements_for_nine_messages_as_for_one(world, desk):
+    statements = []
+    sa.event.listen(world.service.db._engine, "before_execute", lambda *_: statements.append(1))
+
+    def statements_to_withdraw(count):
+        media = desk.inspected()
+        posts = [world.post(media_id=media.media_id) for _ in range(count)]
+        assert world.send() == count
+        world.sql(
+            "UPDATE media_states SET state = 'DELETED' WHERE media_id = :id", id=media.media_id
+        )
+        statements.clear()
+        world.service.follower.judge_posts_of([UUID(media.media_id)])
+        taken = len(statements)
+        states = {world.read(post).announcement.retraction_state for post in posts}
+        assert states == {pb.RETRACTION_STATE_PENDING}
+        return taken
+
+    assert statements_to_withdraw(9) == statements_to_withdraw(1) > 0
 
 
 def test_a_state_that_a_later_release_stored_hides_the_post_and_stops_nothing(world, desk):

@@ -21,6 +21,8 @@ from community_svc.domain.post import Announcement, Attachment, Content, Post
 from shared.db.rows import Row
 from shared.rpc.identity import Caller
 
+FreeAnnouncements = sa.Select[UUID, int, datetime]
+
 _CHUNK = 200
 PLAIN_FIELDS = [name for name in Post._fields if name in posts.c]
 
@@ -87,18 +89,26 @@ def lock_with_media(conn: sa.Connection, seen: Sequence[Post], *other_media: UUI
         locks.rollback()
 
 
-def lock_free_announcements(
-    conn: sa.Connection, where: sa.ColumnElement[bool], order: sa.ColumnElement[Any], limit: int
-) -> list[tuple[Post, Announcement, datetime]]:
-    """The first that match and whose posts nobody has locked, each with the database's time."""
-    rows = conn.execute(
+def free_announcements(
+    where: sa.ColumnElement[bool], order: sa.ColumnElement[Any], limit: int
+) -> FreeAnnouncements:
+    """The first that match and whose posts nobody has locked. Keep it: building it for each poll
+    would be most of an idle worker's work."""
+    return (
         sa.select(announcements.c.post_id, announcements.c.position, sa.func.now().label("now"))
         .join(posts, posts.c.post_id == announcements.c.post_id)
         .where(where)
         .order_by(order)
         .limit(limit)
         .with_for_update(key_share=True, skip_locked=True, of=[posts, announcements])
-    ).all()
+    )
+
+
+def lock_free(
+    conn: sa.Connection, wanted: FreeAnnouncements
+) -> list[tuple[Post, Announcement, datetime]]:
+    """Each with its post and the database's time."""
+    rows = conn.execute(wanted).all()
     found = {post.post_id: post for post in read(conn, *(row.post_id for row in rows))}
     return [(found[at], found[at].announcements[position], now) for at, position, now in rows]
 

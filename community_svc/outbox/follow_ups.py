@@ -7,7 +7,8 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import datetime
-from typing import ClassVar, Generic, TypeVar
+from functools import cached_property
+from typing import Any, ClassVar, Generic, TypeVar
 
 import sqlalchemy as sa
 
@@ -38,10 +39,19 @@ class FollowUps(ABC, Generic[T]):
     policy: Policy
 
     def run_once(self) -> int:
+        # Most polls find nothing, and need no transaction for that.
+        with self.db.connect() as conn:
+            if not conn.execute(self._due).first():
+                return 0
         with self.db.transaction() as conn:
             claimed = list(self._claim(conn))
         with ThreadPoolExecutor(AT_ONCE) as pool:
             return len(list(pool.map(self._perform, claimed)))
+
+    @cached_property
+    @abstractmethod
+    def _due(self) -> sa.Select[*tuple[Any, ...]]:
+        """Locks the next few, and waits for none."""
 
     @abstractmethod
     def _claim(self, conn: sa.Connection) -> Iterable[T]: ...
@@ -49,12 +59,12 @@ class FollowUps(ABC, Generic[T]):
     @abstractmethod
     def _perform(self, claimed: T) -> None: ...
 
-    def _lock_due(
-        self, conn: sa.Connection, time: sa.ColumnElement[datetime], *also: sa.ColumnElement[bool]
-    ) -> list[tuple[Post, Announcement, datetime]]:
+    def _due_by(
+        self, time: sa.ColumnElement[datetime], *also: sa.ColumnElement[bool]
+    ) -> post_rows.FreeAnnouncements:
         due = (announcements.c.channel == self.channel.name) & (time <= sa.func.now())
         wanted = sa.and_(due, ~pacing.is_paused(self.route), *also)
-        return post_rows.lock_free_announcements(conn, wanted, time, AT_ONCE)
+        return post_rows.free_announcements(wanted, time, AT_ONCE)
 
     def _message_id(self, post: Post, announcement: Announcement, known: str | None) -> Outcome:
         """A person may have seen the message, and given no id for it."""

@@ -1,5 +1,7 @@
 """Searches a room's history for a message that is in doubt."""
 
+from functools import cached_property
+
 import sqlalchemy as sa
 from prometheus_client import Counter
 
@@ -20,8 +22,12 @@ _LOOK_UPS = Counter("waybill_look_ups", "Searches of a channel's history", ["cha
 class LookUps(FollowUps[Announcement]):
     route = Route.LOOK_UP
 
+    @cached_property
+    def _due(self) -> post_rows.FreeAnnouncements:
+        return self._due_by(announcements.c.next_look_up_time)
+
     def _claim(self, conn: sa.Connection) -> list[Announcement]:
-        due = self._lock_due(conn, announcements.c.next_look_up_time)
+        due = post_rows.lock_free(conn, self._due)
         leased = (
             Change(post, each._replace(next_look_up_time=now + self.policy.lease), None)
             for post, each, now in due

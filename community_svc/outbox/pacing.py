@@ -1,6 +1,7 @@
 """Limits that all workers share: a channel's send rates, and pauses that a chat system asks for."""
 
 import math
+import time
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
@@ -24,6 +25,25 @@ class _Scope(NamedTuple):
     destination: str
     all_rooms: bool
     route: str
+
+
+class Pace:
+    """When a worker looks for sends again. No wake-up tells it that a rate allows the next one."""
+
+    def __init__(self, channel: ConfiguredChannel, poll_seconds: float) -> None:
+        rate, room_rate = channel.rate_per_second or 0, channel.room_rate_per_second or 0
+        looks = max(rate, 4 * room_rate)
+        self._poll_seconds = poll_seconds
+        self._short_rest = min(poll_seconds, max(1 / looks, 0.05)) if looks else poll_seconds
+        self._longest_gap = max(1 / each if each else 0 for each in (rate, room_rate))
+        self._quiet_from = -math.inf
+
+    def expect_work(self) -> None:
+        self._quiet_from = time.monotonic() + self._longest_gap + self._poll_seconds
+
+    def rest_seconds(self) -> float:
+        """Short only while a send may be waiting for a rate, since every look is a write."""
+        return self._short_rest if time.monotonic() < self._quiet_from else self._poll_seconds
 
 
 def allowance(conn: sa.Connection, channel: ConfiguredChannel, slots: int) -> int:

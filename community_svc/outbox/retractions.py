@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cached_property
+from typing import Any
 
 import sqlalchemy as sa
 import structlog
@@ -25,8 +27,9 @@ _KEY = ("post_id", "position", "message_id")
 class Retractions(FollowUps[Row]):
     route = Route.RETRACT
 
-    def _claim(self, conn: sa.Connection) -> Sequence[Row]:
-        due = (
+    @cached_property
+    def _due(self) -> sa.Select[*tuple[Any, ...]]:
+        return (
             sa.select(*retractions.c[_KEY])
             .join(
                 announcements, sa.and_(*(announcements.c[n] == retractions.c[n] for n in _KEY[:2]))
@@ -36,8 +39,10 @@ class Retractions(FollowUps[Row]):
             .order_by(retractions.c.next_attempt_time)
             .limit(AT_ONCE)
             .with_for_update(of=retractions, skip_locked=True)
-            .cte("due")
         )
+
+    def _claim(self, conn: sa.Connection) -> Sequence[Row]:
+        due = self._due.cte("due")
         return conn.execute(
             sa.update(retractions)
             .where(*(retractions.c[name] == due.c[name] for name in _KEY))

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 
 import structlog
@@ -12,7 +13,8 @@ from community_svc.domain.breakers import WIDESPREAD, Room, fault_in, room_of
 from community_svc.domain.routes import Route
 from community_svc.outbox.attempt_log import Ended
 from community_svc.outbox.outages import Probe
-from community_svc.outbox.sender import Sender
+from community_svc.outbox.pacing import Pace
+from community_svc.outbox.sender import Claimed, Sender
 from shared.db.wakeups import Wakeups
 from shared.errors import Outage, Transient
 from shared.process.background import Background
@@ -32,10 +34,7 @@ class SendLoop:
         self._sender = sender
         self._wakeups = wakeups
         self._channel = sender.channel
-        rate = max(
-            self._channel.rate_per_second or 0, 4 * (self._channel.room_rate_per_second or 0)
-        )
-        self._idle_seconds = min(poll_seconds, max(1 / rate, 0.05)) if rate else poll_seconds
+        self._pace = Pace(self._channel, poll_seconds)
         # For other rooms, while one or two that hang have taken the slots.
         self._spare_slots = self._channel.concurrency // 4
         threads = self._channel.concurrency + self._spare_slots
@@ -46,7 +45,10 @@ class SendLoop:
 
         # Outcomes of a batch that could not be saved. They are saved one by one.
         self._set_aside: deque[Ended] = deque()
-        self._sends_ended = threading.Event()
+        self._sends_ended = False
+        self._wake_for_set_aside = threading.Event()
+        # A claim may be what failed, and each whose commit goes unanswered leaves posts in doubt.
+        self._retries_outcomes = False
 
     def start(self, background: Background) -> None:
         background.start(
@@ -60,21 +62,23 @@ class SendLoop:
             # On a stop, sends under way finish and are recorded: a deploy makes no UNKNOWN.
             while not background.stopping.is_set() or self._unsaved:
                 self._wake.clear()
-                background.survive(name, self._record)
+                background.survive(name, lambda: self._record(background.stopping))
                 stopping = background.stopping.is_set()
                 if not stopping and background.survive(name, self._fill_slots):
                     continue
-                if not stopping or self._unsaved:
-                    self._wake.wait(self._idle_seconds)
-        self._sends_ended.set()
+                if (not stopping or self._unsaved) and self._wake.wait(self._pace.rest_seconds()):
+                    self._pace.expect_work()
+        self._sends_ended = True
+        self._wake_for_set_aside.set()
         self._pool.shutdown()
 
     def _run_set_aside(self, background: Background) -> None:
-        while not self._sends_ended.is_set() or self._set_aside:
+        while not self._sends_ended or self._set_aside:
             if self._set_aside:
                 background.survive(f"outcomes {self._channel.name}", self._record_one_alone)
             else:
-                self._sends_ended.wait(self._idle_seconds)
+                self._wake_for_set_aside.wait()
+                self._wake_for_set_aside.clear()
 
     def _record_one_alone(self) -> None:
         ended = self._set_aside[0]
@@ -96,21 +100,27 @@ class SendLoop:
 
     def _fill_slots(self) -> bool:
         """Whether to look again at once: communities that shared the slots may have left some."""
-        slots, stalled = self._channel.concurrency - len(self._unsaved), self._stalled_rooms()
-        # The breaker has not heard of these yet, and must not be outrun.
-        slots -= sum(bool(fault_in(ended.outcome)) for ended in self._set_aside.copy())
+        slots, stalled = self._free_slots(), self._stalled_rooms()
         if slots > 0 or len(stalled) >= WIDESPREAD:
             stalled.clear()
         slots += self._spare_slots if stalled else 0
         if slots <= 0:
             return False
-        claimed = self._sender.claim(slots, stalled)
+        self._perform(claimed := self._sender.claim(slots, stalled))
+        return len(claimed) > 1
+
+    def _free_slots(self) -> int:
+        # The breaker has not heard of these yet, and must not be outrun.
+        faults = sum(bool(fault_in(ended.outcome)) for ended in self._set_aside.copy())
+        return self._channel.concurrency - len(self._unsaved) - faults
+
+    def _perform(self, claimed: Sequence[Claimed]) -> None:
         for entry in claimed:
+            self._pace.expect_work()
             send = self._pool.submit(self._sender.perform, entry)
             room = None if isinstance(entry, Probe) else room_of(entry.announcement)
             self._unsaved[send] = room, time.monotonic()
             send.add_done_callback(lambda _: self._wake.set())
-        return len(claimed) > 1
 
     def _stalled_rooms(self) -> set[Room]:
         long_ago = time.monotonic() - _STALLED_SECONDS
@@ -120,23 +130,32 @@ class SendLoop:
             if room and started < long_ago and not send.done()
         }
 
-    def _record(self) -> None:
+    def _record(self, stopping: threading.Event) -> None:
         if any(send.done() for send in self._unsaved):
             wait(self._unsaved, _GATHER_SECONDS)
         done = {send for send in self._unsaved if send.done()}
         failed = {send for send in done if send.exception()}
+        claimed: Sequence[Claimed] = ()
         if ended := [result for send in done - failed if (result := send.result())]:
+            alone, self._retries_outcomes = stopping.is_set() or self._retries_outcomes, False
+            slots = 0 if alone else self._free_slots() + len(done)
             try:
-                self._sender.record(ended)
+                if slots > 0 and self._sender.can_record_in_a_claim(ended):
+                    claimed = self._sender.claim(slots, ended=ended)
+                else:
+                    self._sender.record(ended)
             except Outage:
+                self._retries_outcomes = True
                 raise
             except Exception as error:
                 log.warning(
                     "saving outcomes one by one", channel=self._channel.name, exc_info=error
                 )
                 self._set_aside.extend(ended)
+                self._wake_for_set_aside.set()
         for send in done:
             del self._unsaved[send]
+        self._perform(claimed)
         # These ended before anything was sent. Raising has the fault logged.
         for send in failed:
             send.result()

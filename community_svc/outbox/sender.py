@@ -47,6 +47,9 @@ class Attempt(NamedTuple):
     start_by: float
 
 
+Claimed = Attempt | Due | Probe
+
+
 @dataclass(frozen=True)
 class Sender:
     db: Database
@@ -59,11 +62,18 @@ class Sender:
     def _outages(self) -> Outages:
         return Outages(self.db, self.channel, self.policy)
 
-    def claim(self, slots: int, not_in: Collection[Room] = ()) -> Sequence[Attempt | Due | Probe]:
-        """Take up to `slots` pieces of work, each of which must be passed to `perform` at once."""
+    def claim(
+        self, slots: int, not_in: Collection[Room] = (), ended: Sequence[Ended] = ()
+    ) -> Sequence[Claimed]:
+        """Take up to `slots` pieces of work, each of which must be passed to `perform` at once.
+
+        The same commit records `ended`, which must have passed `can_record_in_a_claim`.
+        """
         channel, adapter = self.channel, self.channel.adapter
         clock = time.monotonic()
-        with self.db.transaction() as conn:
+        with self.db.transaction(lock_seconds=_LOCK_SECONDS if ended else 0) as conn:
+            if ended:
+                self._record(conn, ended)
 
             def pick(count: int, avoided: Sequence[Room]) -> list[Due]:
                 return self._keep_ours(
@@ -80,7 +90,13 @@ class Sender:
                 return self._begin(conn, [(each, self._prepare(each)) for each in due], clock)
             return self._reserve(conn, due)
 
-    def perform(self, claimed: Attempt | Due | Probe) -> Ended | None:
+    def can_record_in_a_claim(self, ended: Sequence[Ended]) -> bool:
+        """Several receipts suggest a backlog. A channel's rates must be locked before any post."""
+        is_paced = self.channel.rate_per_second or self.channel.room_rate_per_second
+        all_arrived = all(isinstance(each.outcome, Delivered) for each in ended)
+        return len(ended) > 1 and all_arrived and not is_paced
+
+    def perform(self, claimed: Claimed) -> Ended | None:
         if isinstance(claimed, Probe):
             self._outages.probe()
             return None

@@ -1,6 +1,7 @@
 """Carries an edit's words to the messages that were sent. `domain/updates.py` has the rules."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import sqlalchemy as sa
 import structlog
@@ -32,9 +33,13 @@ _MAY_GO = announcements.c.withdrawn | ~sa.exists().where(
 class Updates(FollowUps[Due]):
     route = Route.UPDATE
 
+    @cached_property
+    def _due(self) -> post_rows.FreeAnnouncements:
+        return self._due_by(announcements.c.next_update_time, _MAY_GO)
+
     def _claim(self, conn: sa.Connection) -> Iterator[Due]:
         changes = []
-        for post, old, now in self._lock_due(conn, announcements.c.next_update_time, _MAY_GO):
+        for post, old, now in post_rows.lock_free(conn, self._due):
             if old.withdrawn:
                 retraction_rows.repeat(
                     conn, old, RetractionState.PENDING, RetractionState.RETRACTED

@@ -3,8 +3,10 @@
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from threading import get_ident
 
 import pytest
+import sqlalchemy as sa
 
 from tests.support.community_world import content, delivery
 from tests.support.loopback_http import Response
@@ -276,15 +278,19 @@ def test_an_announcement_is_called_late_only_while_it_will_be_tried_again(make_w
     ]
 
 
-def test_a_poster_is_read_outside_any_transaction(world, monkeypatch):
-    post, open_transactions = world.post(), []
+def test_a_poster_is_read_with_no_connection_in_hand(world, monkeypatch):
+    post, held_at_each_read = world.post(), []
     world.sql("UPDATE media_states SET poster_key = 'key' WHERE media_id = :id", id=post.media_id)
     monkeypatch.setattr(type(world.sender.channel.adapter), "max_posters", 1)
 
+    # By thread, since another one sends the claim's wake-ups at that very moment.
+    held = Counter()
+    sa.event.listen(world.service.db._engine, "checkout", lambda *_: held.update([get_ident()]))
+    sa.event.listen(world.service.db._engine, "checkin", lambda *_: held.subtract([get_ident()]))
+
     def read_poster(_key):
-        ours = "SELECT FROM pg_stat_activity WHERE datname = current_database()"
-        open_transactions.append(world.sql(f"{ours} AND state = 'idle in transaction'"))
+        held_at_each_read.append(held[get_ident()])
 
     world.sender = replace(world.sender, read_poster=read_poster)
     world.send()
-    assert (open_transactions, delivery(world.read(post))) == ([[]], "SENT")
+    assert (held_at_each_read, delivery(world.read(post))) == ([0], "SENT")

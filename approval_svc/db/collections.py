@@ -24,10 +24,11 @@ def rules_for(conn: sa.Connection, row: MediaRow) -> Rules:
     return rules_in(read(conn, row.tenant_id, row.collection) if row.collection else None)
 
 
-def may_review(actor_id: str) -> sa.ColumnElement[bool]:
+def may_review(actor_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
     """`Rules.require_reviewer`, as a condition on media."""
     own = collections.c.forbid_self_review & (media.c.uploader_id == actor_id)
-    signed = media.c.sign_offs.contains([{"reviewer_id": actor_id}]) & (
+    sign_off = sa.func.jsonb_build_object(sa.literal_column("'reviewer_id'"), actor_id)
+    signed = media.c.sign_offs.contains(sa.func.jsonb_build_array(sign_off)) & (
         sa.func.jsonb_array_length(media.c.sign_offs) < collections.c.required_approvals
     )
     return ~sa.exists().where(

@@ -35,13 +35,15 @@ COLUMNS = (
     *(c for c in media.c if c.name not in ("search_terms", "content_terms")),
     sa.func.now().label("now"),
     sa.literal_column(f"({MAY_BE_TRIMMED})", sa.Boolean).label("awaits_reinspection"),
-    # Every inspection that sets `trimmed` has stored a thumbnail. Release 0.1 did neither.
+    # Every inspection that sets `trimmed` has stored a thumbnail. Release 0.1 did neither. False
+    # does not prove that the store has none: a poster that is made again brings one along.
     media.c.trimmed.is_not(None).label("has_thumbnail"),
 )
 _READ = sa.select(*COLUMNS).where(
     media.c.tenant_id == sa.bindparam("tenant_id"), media.c.media_id == sa.bindparam("media_id")
 )
 _LOCK = _READ.with_for_update()
+_UPDATE = sa.update(media).values(sequence=media.c.sequence + 1).returning(*COLUMNS)
 
 SEE_EVERYTHING = (Role.REVIEWER, Role.LIBRARIAN, Role.TAGGER, Role.SERVICE)
 # The actor of the service's own work.
@@ -214,10 +216,7 @@ class MediaRecords:
         if transition.bumps_version:
             values |= {"version": row.version + 1, "update_time": sa.func.now()}
         changed = conn.execute(
-            sa.update(media)
-            .where(this(row), media.c.version == row.version)
-            .values(sequence=media.c.sequence + 1, **values)
-            .returning(*COLUMNS)
+            _UPDATE.where(this(row), media.c.version == row.version).values(values)
         ).one()
         self._append(conn, changed, event, actor_id, old_state=row.state, **details)
         return changed

@@ -26,6 +26,10 @@ from shared.rpc.identity import Caller
 
 EVENTS = events.EventLog(media_events, "media_id")
 FACTS = ("kind", "size_bytes", "width", "height", "duration")
+_FACTS_OF = sa.select(*media.c["media_id", "uploader_id", *FACTS]).where(
+    media.c.tenant_id == sa.any_(sa.bindparam("tenant_ids")),
+    media.c.media_id == sa.any_(sa.bindparam("media_ids")),
+)
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,9 @@ class MediaFilter:
     collection: str
     reference: str
     uploader_id: str
-    reviewer_id: str = ""
-    oldest_first: bool = False
-    show_deleted: bool = False
+    reviewer_id: str
+    oldest_first: bool
+    show_deleted: bool
 
 
 class Event(NamedTuple):
@@ -135,11 +139,11 @@ def list_held_back_events(db: Database, page: PageRequest) -> Page[Event]:
 def _with_facts(conn: sa.Connection, page: Page[Row]) -> Page[Event]:
     facts = {}
     if inspected := [row for row in page.items if row.new_state in INSPECTED]:
-        query = sa.select(*media.c["media_id", "uploader_id", *FACTS]).where(
-            media.c.tenant_id.in_({row.tenant_id for row in inspected}),
-            media.c.media_id.in_({row.media_id for row in inspected}),
-        )
-        facts = {row.media_id: row for row in conn.execute(query)}
+        ids = {
+            "tenant_ids": list({row.tenant_id for row in inspected}),
+            "media_ids": list({row.media_id for row in inspected}),
+        }
+        facts = {row.media_id: row for row in conn.execute(_FACTS_OF, ids)}
     items = [
         Event(row, facts.get(row.media_id) if row.new_state in INSPECTED else None)
         for row in page.items

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -14,7 +15,13 @@ from approval_svc.domain import snippets
 from approval_svc.domain.passages import Passage
 from approval_svc.domain.snippets import Snippet, Weighted
 from approval_svc.domain.states import MatchSource
-from approval_svc.library.content_search import matches
+from approval_svc.library.search_sql import (
+    TENANT,
+    Rows,
+    matches,
+    word_parameters,
+    word_values,
+)
 
 _PASSAGES_READ = 8
 # A stray word of the query elsewhere in the media is no place to open it at.
@@ -52,7 +59,10 @@ def _in_content(
     conn: sa.Connection, rows: Sequence[MediaRow], words: Weighted
 ) -> dict[UUID, list[Match]]:
     best: dict[tuple[UUID, MatchSource], Snippet] = {}
-    chosen = conn.execute(_likeliest_passages(rows, words))
+    values = word_values(word for word, _ in words)
+    values |= {f"weight_{number}": weight for number, (_, weight) in enumerate(words)}
+    values |= {"tenant_id": rows[0].tenant_id, "ids": [row.media_id for row in rows]}
+    chosen = conn.execute(_likeliest_passages(len(words)), values)
     # Within a run of neighbours, the number grows as the position does.
     for (media_id, source, _), run in groupby(
         enumerate(chosen), lambda each: (each[1].media_id, each[1].source, each[1].number - each[0])
@@ -67,20 +77,22 @@ def _in_content(
     return found
 
 
-def _likeliest_passages(rows: Sequence[MediaRow], words: Weighted) -> sa.Select[*tuple[Any, ...]]:
+@lru_cache
+def _likeliest_passages(words: int) -> Rows:
     """For each media and source, those that have most of the words together with a neighbour."""
     owner = passages.c["media_id", "source"]
-    has = [matches(passages.c.terms, word.tsquery) for word, _ in words]
+    has = [matches(passages.c.terms, word) for word in word_parameters(words)]
     score: sa.ColumnElement[float] = sa.literal(0.0)
-    for has_word, (_, weight) in zip(has, words, strict=True):
+    for number, has_word in enumerate(has):
+        weight = sa.cast(sa.bindparam(f"weight_{number}"), sa.Float)
         nearby = sa.func.bool_or(has_word).over(
             partition_by=list(owner), order_by=passages.c.number, range_=(-1, 1)
         )
         score += sa.case((has_word, 1.1 * weight), (nearby, weight), else_=0.0)
     scored = (
         sa.select(*owner, *passages.c["number", *Passage._fields], score.label("score"))
-        .where(passages.c.tenant_id == rows[0].tenant_id, sa.or_(*has))
-        .where(passages.c.media_id.in_([row.media_id for row in rows]))
+        .where(passages.c.tenant_id == TENANT, sa.or_(*has))
+        .where(passages.c.media_id == sa.any_(sa.bindparam("ids")))
         .subquery()
     )
     place = sa.func.row_number().over(

@@ -15,17 +15,18 @@ import sqlalchemy as sa
 from pydantic import Field
 
 from approval_svc.db import series
-from approval_svc.db.media_rows import MediaRow, in_state
+from approval_svc.db.media_rows import MediaRow
 from approval_svc.db.tables import media
 from approval_svc.domain.search_terms import Query, Word
-from approval_svc.domain.states import MediaState
-from approval_svc.library.content_search import (
+from approval_svc.library.content_search import COMMON_MATCHES, SAMPLE_ROWS
+from approval_svc.library.search_sql import (
     ALL_TERMS,
-    COMMON_MATCHES,
-    SAMPLE_ROWS,
+    APPROVED,
+    TENANT,
+    WITH_CONTENT,
     best_rows,
     matches,
-    with_content,
+    next_best,
 )
 from shared.db.paging import Page, PageRequest, TokenInt
 
@@ -40,13 +41,12 @@ _Weight = Annotated[int, Field(ge=0, lt=100_000)]
 class Question:
     def __init__(self, conn: sa.Connection, tenant_id: str, query: Query) -> None:
         self._conn = conn
-        self._tenant_id = tenant_id
-        self._approved = (media.c.tenant_id == tenant_id) & in_state(MediaState.APPROVED)
+        self._values: dict[str, object] = {"tenant_id": tenant_id}
         self._labels = query.labels
         self.words = sorted(query.words, key=lambda word: -word.substance)[:_MOST_WORDS]
         self._newest = (
             sa.select(media.c.media_id)
-            .where(self._approved)
+            .where(APPROVED)
             .order_by(media.c.media_id.desc())
             .limit(SAMPLE_ROWS)
         )
@@ -58,7 +58,8 @@ class Question:
         if position := page.position(tuple[tuple[*[_Weight] * len(self.words)], TokenInt, UUID]):  # type: ignore[misc]
             # The first page's weights, so that new media do not reorder the rest.
             self.weights, after = list(position[0]), position[1:]
-        rows = best_rows(self._conn, self._tenant_id, self._scored(), after, page.size + 1)
+        values = self._values | next_best(after, page.size + 1)
+        rows = self._conn.execute(best_rows(self._scored(), bool(after)), values).all()
         if len(rows) <= page.size:
             return Page(rows, "")
         last = rows[page.size - 1]
@@ -70,7 +71,9 @@ class Question:
         labelled = matches(terms, self._labels) if self._labels else sa.true()
         has = [*(matches(terms, word.tsquery) for word in self.words), labelled]
         rows = sa.select(*(each.label(f"has_{n}") for n, each in enumerate(has))).subquery()
-        counted = self._conn.execute(sa.select(rows, sa.func.count()).group_by(*rows.c))
+        counted = self._conn.execute(
+            sa.select(rows, sa.func.count()).group_by(*rows.c), self._values
+        )
         return [(row[:-1], row[-1]) for row in counted]
 
     def _count(self, *indexes: int) -> int:
@@ -102,8 +105,8 @@ class Question:
         sources = [self._newest]
         for tsquery in self._probes():
             for wanted in (
-                self._approved & matches(media.c.search_terms, tsquery),
-                with_content(self._tenant_id) & matches(ALL_TERMS, tsquery),
+                APPROVED & matches(media.c.search_terms, tsquery),
+                WITH_CONTENT & matches(ALL_TERMS, tsquery),
             ):
                 # OFFSET keeps the planner from walking the media by id.
                 ids = sa.select(media.c.media_id).where(wanted).offset(0).subquery().c.media_id
@@ -113,8 +116,8 @@ class Question:
         )
         rows = (
             sa.select(media.c.media_id, media.c.search_terms, _terms().label("terms"))
-            .where(self._approved, media.c.media_id == sa.any_(likely))
-            .where(series.is_current(self._tenant_id, media.c))
+            .where(APPROVED, media.c.media_id == sa.any_(likely))
+            .where(series.is_current(TENANT, media.c))
             .offset(0)
             .subquery()
         )

@@ -8,6 +8,7 @@ Media that match only with what is said or shown in them come after all of these
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -15,24 +16,40 @@ import sqlalchemy as sa
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from approval_svc.db import series
-from approval_svc.db.media_rows import COLUMNS, MediaRow, in_state
+from approval_svc.db.media_rows import MediaRow
 from approval_svc.db.tables import media
 from approval_svc.domain import search_terms
-from approval_svc.domain.states import MediaState
-from approval_svc.library.content_search import (
-    FIRST_ID,
-    LAST_ID,
-    ContentQuery,
-    Stretch,
-    with_content,
-)
+from approval_svc.library.content_search import ContentQuery, Stretch
 from approval_svc.library.matches import Match, explain
 from approval_svc.library.questions import Question
+from approval_svc.library.search_sql import (
+    APPROVED,
+    END,
+    FIRST_ID,
+    LAST_ID,
+    MUST_MATCH,
+    OLDEST,
+    TENANT,
+    WITH_CONTENT,
+    Rows,
+    best_rows,
+    matches,
+    next_best,
+)
 from shared.db.connections import Database
 from shared.db.paging import Page, PageRequest, TokenInt
 
 WINDOW_ROWS = 5000
 COMMON_MATCHES = 50
+
+_NEWEST = (
+    sa.select(*media.c["media_id", "search_terms", "series_id", "cut"])
+    .where(APPROVED, media.c.media_id < END)
+    .order_by(media.c.media_id.desc())
+)
+_ANY_CONTENT = (
+    sa.select(media.c.media_id).where(WITH_CONTENT).order_by(media.c.media_id.desc()).limit(1)
+)
 
 
 class _Window(NamedTuple):
@@ -95,73 +112,59 @@ def _next_page(
 class _Query:
     def __init__(self, conn: sa.Connection, tenant_id: str, terms: search_terms.Query) -> None:
         self._conn = conn
-        self._tenant_id = tenant_id
-        self._approved = (media.c.tenant_id == tenant_id) & in_state(MediaState.APPROVED)
         self._terms = terms
+        self._values = {"tenant_id": tenant_id, "must_match": terms.must_match}
         self._has_content: bool | None = None if terms.words else False
 
     def has_content(self) -> bool:
         """Whether any media has words that are said or shown, and the query has words."""
         if self._has_content is None:
-            self._has_content = bool(self._conn.scalar(sa.select(self._any_content())))
+            self._has_content = bool(self._conn.scalar(_ANY_CONTENT, self._values))
         return self._has_content
 
-    def _any_content(self) -> sa.ScalarSelect[UUID]:
-        found = sa.select(media.c.media_id).where(with_content(self._tenant_id))
-        return found.order_by(media.c.media_id.desc()).limit(1).scalar_subquery()
-
     def window_before(self, end: UUID) -> _Window:
-        newest = self._newest_before(end)
-        oldest = newest.with_only_columns(media.c.media_id).offset(WINDOW_ROWS - 1).limit(1)
-        # Together, so that a library with no transcripts pays no round trip for them.
-        both = sa.select(oldest.scalar_subquery(), self._any_content())
-        oldest_id, content_id = self._conn.execute(both).one()
+        sizes = {"end": end, "sample": WINDOW_ROWS, "common": COMMON_MATCHES}
+        sampled = self._conn.execute(_sample(bool(self._terms.must_match)), self._values | sizes)
+        oldest_id, content_id = sampled.one()
         self._has_content = bool(content_id and self._terms.words)
-        if oldest_id:
-            sample = newest.limit(WINDOW_ROWS).subquery()
-            last_needed = sa.select(sample.c.media_id).where(self._matches(sample))
-            if self._conn.scalar(last_needed.offset(COMMON_MATCHES - 1).limit(1)):
-                return _Window(oldest_id, end)
-        return _Window(FIRST_ID, end)
+        return _Window(oldest_id or FIRST_ID, end)
 
     def best(
         self, window: _Window, after: tuple[int, UUID] | None, limit: int
     ) -> Sequence[MediaRow]:
-        rows = self._newest_before(window.end)
-        if window.oldest == FIRST_ID:
-            among = rows.order_by(None).subquery()
-        else:
-            # OFFSET keeps the terms out of this scan, and so the planner off their index.
-            among = rows.where(media.c.media_id >= window.oldest).offset(0).subquery()
-        score = self._score(among).label("score")
-        ranked = sa.select(among.c.media_id, score).where(self._matches(among))
-        ranked = ranked.where(series.is_current(self._tenant_id, among.c))
-        if after:
-            bound = sa.tuple_(sa.literal(after[0], sa.BigInteger), sa.literal(after[1]))
-            ranked = ranked.where(sa.tuple_(score, among.c.media_id) < bound)
-        top = ranked.order_by(score.desc(), among.c.media_id.desc()).limit(limit).subquery()
-        return self._conn.execute(
-            sa.select(*COLUMNS, top.c.score)
-            .join_from(top, media, self._approved & (media.c.media_id == top.c.media_id))
-            .order_by(top.c.score.desc(), top.c.media_id.desc())
-        ).all()
+        must_match, rankings = self._terms[:2]
+        query = _ranked(window.oldest == FIRST_ID, bool(must_match), len(rankings), bool(after))
+        values = self._values | window._asdict() | next_best(after, limit)
+        values |= {f"ranking_{number}": each for number, each in enumerate(rankings)}
+        return self._conn.execute(query, values).all()
 
-    def _newest_before(self, end: UUID) -> sa.Select[UUID, str, UUID, int]:
-        return (
-            sa.select(media.c.media_id, media.c.search_terms, media.c.series_id, media.c.cut)
-            .where(self._approved, media.c.media_id < end)
-            .order_by(media.c.media_id.desc())
-        )
 
-    def _matches(self, rows: sa.Subquery) -> sa.ColumnElement[bool]:
-        if not self._terms.must_match:
-            return sa.true()
-        return rows.c.search_terms.bool_op("@@")(sa.cast(self._terms.must_match, TSQUERY))
+@cache
+def _sample(filters: bool) -> sa.Select[UUID, UUID]:
+    """The oldest id of a full window in which matches are common, and any media with content."""
+    size, common = (sa.bindparam(name, type_=sa.Integer) for name in ("sample", "common"))
+    newest = _NEWEST.limit(size).subquery()
+    last_needed = sa.select(newest.c.media_id).where(_matches(newest, filters))
+    is_common = last_needed.offset(common - 1).limit(1).scalar_subquery().is_not(None)
+    oldest = _NEWEST.with_only_columns(media.c.media_id).offset(size - 1).limit(1)
+    return sa.select(sa.case((is_common, oldest.scalar_subquery())), _ANY_CONTENT.scalar_subquery())
 
-    def _score(self, rows: sa.Subquery) -> sa.ColumnElement[int]:
-        """A whole number, so that a page token holds it exactly."""
-        score: sa.ColumnElement[int] = sa.cast(0, sa.BigInteger)
-        for ranking in self._terms.rankings:
-            rank = sa.func.ts_rank(rows.c.search_terms, sa.cast(ranking, TSQUERY))
-            score += sa.cast(rank * 1_000_000, sa.BigInteger)
-        return score
+
+@cache
+def _ranked(by_index: bool, filters: bool, rankings: int, goes_on: bool) -> Rows:
+    if by_index:
+        among = _NEWEST.order_by(None).subquery()
+    else:
+        # OFFSET keeps the terms out of this scan, and so the planner off their index.
+        among = _NEWEST.where(media.c.media_id >= OLDEST).offset(0).subquery()
+    # A whole number, so that a page token holds it exactly.
+    score: sa.ColumnElement[int] = sa.cast(0, sa.BigInteger)
+    for number in range(rankings):
+        ranking = sa.cast(sa.bindparam(f"ranking_{number}"), TSQUERY)
+        score += sa.cast(sa.func.ts_rank(among.c.search_terms, ranking) * 1_000_000, sa.BigInteger)
+    scored = sa.select(among.c.media_id, score.label("score")).where(_matches(among, filters))
+    return best_rows(scored.where(series.is_current(TENANT, among.c)), goes_on)
+
+
+def _matches(rows: sa.Subquery, filters: bool) -> sa.ColumnElement[bool]:
+    return matches(rows.c.search_terms, MUST_MATCH) if filters else sa.true()

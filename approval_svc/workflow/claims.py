@@ -25,6 +25,16 @@ from shared.idempotency import Operation
 from shared.rpc.identity import Caller, Role
 from shared.versioning import require_version
 
+_OLDEST = (
+    sa.select(*COLUMNS)
+    .where(media.c.tenant_id == sa.bindparam("tenant_id"), UNCLAIMED)
+    .where(may_review(sa.bindparam("actor_id", type_=sa.String)))
+    .order_by(media.c.media_id)
+    .limit(1)
+    .with_for_update(skip_locked=True)
+)
+_OLDEST_IN_COLLECTION = _OLDEST.where(media.c.collection == sa.bindparam("collection"))
+
 
 class Claims:
     def __init__(self, records: MediaRecords, settings: Settings) -> None:
@@ -58,20 +68,14 @@ class Claims:
 
         A call that finds nothing leaves no record, or a page that polls would add rows for ever.
         """
-        oldest_unclaimed = (
-            sa.select(*COLUMNS)
-            .where(media.c.tenant_id == caller.tenant_id, UNCLAIMED, may_review(caller.actor_id))
-            .where(media.c.collection == collection if collection else sa.true())
-            .order_by(media.c.media_id)
-            .limit(1)
-            .with_for_update(skip_locked=True)
-        )
+        oldest = _OLDEST_IN_COLLECTION if collection else _OLDEST
+        whose = {"tenant_id": caller.tenant_id, "actor_id": caller.actor_id}
         with self._records.db.transaction() as conn:
             if replay := idempotency.claim(conn, operation, "media_id"):
                 # Empty only in a record of an earlier release.
                 found = replay.resource_id
                 return fetch(conn, caller.tenant_id, UUID(found)) if found else None, True
-            if row := conn.execute(oldest_unclaimed).one_or_none():
+            if row := conn.execute(oldest, whose | {"collection": collection}).one_or_none():
                 idempotency.attach(conn, operation, row.media_id)
                 return self._claim(conn, caller, row), False
             conn.execute(sa.delete(idempotency.operations).where(operation.where()))

@@ -105,8 +105,8 @@ class MediaTraces:
             if row.uploader_id != erasure.actor_id:
                 continue
             if purge_begun(row):
-                if row.has_thumbnail and not row.purge_start_time:
-                    # Release 0.1 purged it, and left what it does not know. Any job removes that.
+                if not row.purge_start_time:
+                    # Release 0.1's purge leaves thumbnails and captions. Any job removes them.
                     queue.defer_once(conn, INSPECT, Job(row.tenant_id, row.media_id))
                 continue
             at_once = purge_clocks(conn, row, row.now)

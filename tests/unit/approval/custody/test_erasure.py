@@ -90,12 +90,13 @@ def test_a_reviewers_decisions_stand_without_their_id_and_notes(desk, words, pru
     assert desk.remains(deleted) == ["originals", "posters", "thumbnail"]
 
 
-def test_an_erasure_waits_for_the_thumbnail_that_an_earlier_releases_purge_left(desk):
+@pytest.mark.parametrize("trimmed", ["false", "NULL"], ids=["inspected", "poster made again"])
+def test_an_erasure_waits_for_the_thumbnail_that_an_earlier_releases_purge_left(desk, trimmed):
     media = desk.inspected()
     delete(desk.member, media)
     for area in ("originals", "posters"):
         desk.store.remove(desk.key(area, media))
-    as_released = "purged = true, filename = '', suggested_tags = '{}'"
+    as_released = f"purged = true, filename = '', suggested_tags = '{{}}', trimmed = {trimmed}"
     desk.sql(f"UPDATE media SET {as_released} WHERE media_id = %s", media.media_id)
 
     erasure = erase(desk, desk.member)

@@ -27,7 +27,11 @@ def provider():
 
 @pytest.fixture(scope="session")
 def stack(provider):
-    settings = {"WAYBILL_MIN_PART_BYTES": 5 * 2**20, "WAYBILL_SHUTDOWN_GRACE_SECONDS": 1}
+    settings = {
+        "WAYBILL_MIN_PART_BYTES": 5 * 2**20,
+        "WAYBILL_MAX_MIRRORS": 12,
+        "WAYBILL_SHUTDOWN_GRACE_SECONDS": 1,
+    }
     with running_stack(provider.environment | settings, options=["--sample"]) as running:
         yield running
 

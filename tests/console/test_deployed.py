@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,7 +12,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
-from tests.support.approval import state_of
+from tests.support.approval import intercept, state_of
 from tests.support.browsing import button, field, heading, link, press, problem
 from tests.support.calls import new_id
 from tests.support.loopback_http import free_port
@@ -161,21 +162,26 @@ def test_every_page_but_these_needs_a_sign_in():
     }
 
 
-def test_on_https_a_session_has_a_host_only_cookie_outlasts_a_restart_and_ends_on_time(
-    stack, provider, account, tmp_path, monkeypatch
-):
+def https_app(stack, provider, **settings):
     settings = Settings(
         console_url="https://localhost",
         console_store_urls=[],
-        console_session_dir=tmp_path / "sessions",
         community_address=stack.community,
         approval_address=stack.approval,
+        **settings,
     )
     oidc = OidcSettings(
         oidc_issuer=provider.issuer, console_client_id="console", console_client_secret="any"
     )
+    return create_app(settings, OidcSignIn(oidc, settings.console_url))
+
+
+def test_on_https_a_session_has_a_host_only_cookie_outlasts_a_restart_and_ends_on_time(
+    stack, provider, account, tmp_path, monkeypatch
+):
+    folder = tmp_path / "sessions"
     first, restarted = (
-        create_app(settings, OidcSignIn(oidc, settings.console_url)).test_client() for _ in "12"
+        https_app(stack, provider, console_session_dir=folder).test_client() for _ in "12"
     )
     asked = first.get("/sign-in").location
     before = first.get_cookie("__Host-waybill").value
@@ -184,12 +190,35 @@ def test_on_https_a_session_has_a_host_only_cookie_outlasts_a_restart_and_ends_o
 
     cookie = first.get_cookie("__Host-waybill")
     assert (cookie.secure, cookie.http_only, cookie.value != before) == (True, True, True)
-    kept = [settings.console_session_dir, *settings.console_session_dir.iterdir()]
+    kept = [folder, *folder.iterdir()]
     assert [path for path in kept if path.stat().st_mode & 0o077] == []
     restarted.set_cookie(cookie.key, cookie.value)
     assert restarted.get("/library").status_code == 200
     monkeypatch.setattr(access, "time", SimpleNamespace(time=lambda: time.time() + 12 * 3600))
     assert restarted.get("/library").location == "/sign-in?next=/library"
+
+
+def test_a_request_that_refreshes_its_token_does_not_undo_a_sign_out(
+    stack, provider, account, monkeypatch
+):
+    app = https_app(stack, provider)
+    app.config["WTF_CSRF_ENABLED"] = False
+    tab, other_tab = app.test_client(), app.test_client()
+    asked = tab.get("/sign-in").location
+    back = requests.post(asked, {"sub": account("viewer")}, allow_redirects=False)
+    tab.get(back.headers["location"])
+    other_tab.set_cookie("__Host-waybill", tab.get_cookie("__Host-waybill").value)
+
+    with ThreadPoolExecutor(1) as thread:
+
+        def sign_out():
+            thread.submit(other_tab.post, "/sign-out").result()
+
+        intercept(monkeypatch, access, "remember_person", before=sign_out)
+        under_way = tab.get("/library")
+
+    assert (under_way.status_code, under_way.headers.get("set-cookie")) == (200, None)
+    assert tab.get("/library").location == "/sign-in?next=/library"
 
 
 def test_a_form_from_elsewhere_is_refused_and_pages_have_a_strict_policy(page, account, world):

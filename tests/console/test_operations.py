@@ -90,6 +90,29 @@ def test_an_operator_sets_up_a_community_and_pauses_and_checks_its_channel(visit
     eventually(lambda: inbox.messages(world.room))
 
 
+def test_saving_a_community_keeps_more_mirrors_than_the_default_limit(visit, world):
+    rooms = [f"room-{number}" for number in range(12)]
+    world.community(mirrors=[{"channel": "inbox", "destination": room} for room in rooms])
+    page = visit("/communities/edit?id=club", "operator")
+
+    press(page, page, "Save", "The community is saved")
+
+    saved = world.other.GetCommunity(community_id="club").community
+    assert [mirror.destination for mirror in saved.mirrors] == rooms
+
+
+def test_a_new_community_is_told_that_its_name_is_taken(visit, world):
+    world.community()
+    page = visit("/communities/edit", "operator")
+    field(page, "Name").fill("club")
+    field(page, "Room").first.fill("elsewhere")
+
+    button(page, "Save").click()
+
+    expect(problem(page)).to_contain_text("Another community has this name.")
+    assert world.other.GetCommunity(community_id="club").community.destination == world.room
+
+
 def test_a_librarian_sets_the_rules_of_a_collection(visit, world):
     page = visit("/collections", "librarian")
     confirm(page, "New collection", "Save", "is saved", Name="tv/ads", Approvals="2")

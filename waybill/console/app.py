@@ -1,25 +1,20 @@
 """Builds the web app, and serves it."""
 
-import secrets
 import signal
 from collections.abc import Mapping
-from datetime import timedelta
 from urllib.parse import urlsplit
 
 import waitress
-from cachelib import FileSystemCache, SimpleCache
 from flask import Flask, Response, request
-from flask_session import Session
 from flask_wtf import CSRFProtect
 
 from waybill.client import Client, Tls
-from waybill.console import access, navigation, pages, problems, wording
+from waybill.console import access, navigation, pages, problems, sessions, wording
 from waybill.console.settings import Settings
 
 # A person is waiting, so a service that is down is reported soon.
 _CALL_SECONDS = 10
 _RETRY_SECONDS = 1.5
-_MOST_SESSIONS = 100_000
 
 
 def create_app(
@@ -29,7 +24,7 @@ def create_app(
     app = Flask(__name__)
     app.config.update(MAX_CONTENT_LENGTH=2**20, WTF_CSRF_TIME_LIMIT=None)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    _keep_sessions(app, settings)
+    sessions.install(app, settings)
     _restrict_browsers(app, settings)
     access.install(app, _connect(settings), sign_in)
     CSRFProtect(app)
@@ -68,32 +63,6 @@ def _connect(settings: Settings) -> Client:
         timeout=_CALL_SECONDS,
         retry_for=_RETRY_SECONDS,
     )
-
-
-def _keep_sessions(app: Flask, settings: Settings) -> None:
-    """On the server, since they hold tokens. The cookie is only a random id."""
-    url, folder = urlsplit(settings.console_url), settings.console_session_dir
-    secure = url.scheme == "https"
-    if folder:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    app.config.update(
-        SESSION_TYPE="cachelib",
-        SESSION_CACHELIB=FileSystemCache(str(folder), threshold=_MOST_SESSIONS)
-        if folder
-        else SimpleCache(threshold=_MOST_SESSIONS),
-        # Cookies ignore ports, and two local stacks would otherwise sign each other out.
-        SESSION_COOKIE_NAME="__Host-waybill" if secure else f"waybill-{url.port or 80}",
-        SESSION_COOKIE_SECURE=secure,
-        SESSION_COOKIE_SAMESITE="Lax",
-        SESSION_REFRESH_EACH_REQUEST=False,
-        PERMANENT_SESSION_LIFETIME=timedelta(hours=settings.console_session_hours),
-    )
-    Session(app)
-    # It only signs the forms' CSRF tokens, which are random and checked against the session. It is
-    # kept with the sessions, so that a form outlasts a restart whenever its session does.
-    cache = app.config["SESSION_CACHELIB"]
-    cache.add("signing-key", secrets.token_hex(32), timeout=0)
-    app.secret_key = cache.get("signing-key")
 
 
 def _restrict_browsers(app: Flask, settings: Settings) -> None:

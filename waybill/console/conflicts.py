@@ -1,12 +1,11 @@
 """Finds out who changed a media or a post since a form showed it, and how."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from flask import request
 
-from waybill.client import WaybillError
+from waybill.client import WaybillError, items
 from waybill.console import wording
 from waybill.console.access import client, me
 from waybill.v1.community_post_pb2 import GetPostRequest, ListPostEventsRequest
@@ -21,13 +20,13 @@ from waybill.v1.media_review_pb2 import GetTranscriptRequest
 def media_trail(media_id: str) -> list[Any]:
     if not me.has("reviewer", "librarian", "tagger", "operator", "custodian"):
         return []
-    return _trail(client.approval.ListMediaEvents, ListMediaEventsRequest(media_id=media_id))
+    return list(items(client.approval.ListMediaEvents, ListMediaEventsRequest(media_id=media_id)))
 
 
 def post_trail(post_id: str) -> list[Any]:
     if not me.has("moderator", "operator"):
         return []
-    return _trail(client.community.ListPostEvents, ListPostEventsRequest(post_id=post_id))
+    return list(items(client.community.ListPostEvents, ListPostEventsRequest(post_id=post_id)))
 
 
 def what_changed(error: WaybillError) -> list[str]:
@@ -59,7 +58,7 @@ def _of_transcript(media_id: str) -> list[str]:
     corrections = [
         e for e in media_trail(media_id) if e.type == MEDIA_EVENT_TYPE_TRANSCRIPT_UPDATED
     ]
-    lines = [f"{wording.who(e.actor_id)} {wording.deed(e)}." for e in corrections[-1:]]
+    lines = [wording.told(e) for e in corrections[-1:]]
     cues = client.review.GetTranscript(GetTranscriptRequest(media_id=media_id)).transcript.cues
     same = (cue for cue in cues if wording.line_key(cue) == request.form.get("line"))
     return lines + [f"This line now reads: “{cue.text}”" for cue in same]
@@ -71,12 +70,4 @@ def _since_shown(events: list[Any]) -> list[str]:
         return []
     # Of each version, only the event that made it: downloads and deliveries change nothing.
     made = {event.version: event for event in reversed(events) if event.version > shown}
-    return [f"{wording.who(e.actor_id)} {wording.deed(e)}." for _, e in sorted(made.items())][-5:]
-
-
-def _trail(call: Callable[[Any], Any], query: Any) -> list[Any]:
-    events: list[Any] = []
-    while (reply := call(query)).events:
-        events += reply.events
-        query.after = reply.cursor
-    return events
+    return [wording.told(e) for _, e in sorted(made.items())][-5:]

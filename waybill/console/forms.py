@@ -1,11 +1,14 @@
 """Reading what a form or an address says, and answering it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
 from flask import abort, jsonify, redirect, request, url_for
 from flask.typing import ResponseReturnValue
+
+from waybill.client import VersionConflictError
 
 
 def text(name: str) -> str:
@@ -19,6 +22,11 @@ def texts(name: str) -> list[str]:
 
 def checked(name: str) -> bool:
     return name in request.form
+
+
+def filled(prefix: str) -> list[str]:
+    """The names that begin so, of the fields that are not empty, in the form's order."""
+    return [name for name in request.form if name.startswith(prefix) and text(name)]
 
 
 def labels(name: str) -> list[str]:
@@ -49,6 +57,17 @@ def version() -> int:
     return whole_number(text("version") or "0")
 
 
+@contextmanager
+def if_name_is_taken(message: str) -> Iterator[None]:
+    """A form that showed no version makes something new, so its conflict is over the name."""
+    try:
+        yield
+    except VersionConflictError:
+        if version():
+            raise
+        abort(409, message)
+
+
 def operation_id(step: str = "") -> str:
     """The form's own. A form that makes several calls names each as a `step`."""
     if not text("operation_id"):
@@ -58,17 +77,6 @@ def operation_id(step: str = "") -> str:
 
 def page_token() -> str:
     return request.args.get("page", "")
-
-
-def every_page(call: Callable[[Any], Any], query: Any, field: str) -> Sequence[Any]:
-    """For the short lists that a page shows whole."""
-    items: list[Any] = []
-    while True:
-        reply = call(query)
-        items += getattr(reply, field)
-        if not reply.next_page_token:
-            return items
-        query.page_token = reply.next_page_token
 
 
 def sent_by_script() -> bool:

@@ -2,13 +2,13 @@
 
 from dataclasses import asdict, dataclass, field
 
-import grpc
 from flask import Flask, g, jsonify, redirect, render_template, request, session, url_for
 from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import CSRFError
 from werkzeug.exceptions import HTTPException, SecurityError
 
 from waybill.client import WaybillError
+from waybill.client.errors import is_oversized
 from waybill.console import conflicts, forms
 
 
@@ -74,7 +74,7 @@ def describe(error: WaybillError) -> Problem:
         return Problem(502, "Something went wrong", _FAULT)
     if reason not in ("", "UNAVAILABLE", "OVERLOADED"):
         return Problem(422, "That cannot be done", _REFUSALS.get(reason, str(error)), reason=reason)
-    if not reason and error.code is grpc.StatusCode.RESOURCE_EXHAUSTED and "max" in str(error):
+    if is_oversized(error):
         return Problem(413, "That is too long", "Shorten the text, and send it again.")
     advice = "Try again in a moment."
     if request.method == "POST":

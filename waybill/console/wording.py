@@ -133,6 +133,10 @@ def who(actor_id: str) -> str:
     return "You" if actor_id == me.actor_id else actor_id or "Waybill"
 
 
+def told(event: Any) -> str:
+    return f"{who(event.actor_id)} {deed(event)}."
+
+
 def title_of(media: Any) -> str:
     return str(media.title or media.filename or "Untitled")
 

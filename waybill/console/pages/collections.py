@@ -1,9 +1,8 @@
 """The rules of review for each collection."""
 
-from flask import Blueprint, abort, render_template
+from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 
-from waybill.client import VersionConflictError
 from waybill.console import forms
 from waybill.console.access import client, me, needs
 from waybill.v1 import media_review_pb2 as pb
@@ -39,10 +38,6 @@ def put() -> ResponseReturnValue:
     request = pb.PutCollectionRequest(
         collection=collection, expected_version=forms.version(), operation_id=forms.operation_id()
     )
-    try:
+    with forms.if_name_is_taken("A collection of this name has rules already."):
         client.review.PutCollection(request)
-    except VersionConflictError:
-        if forms.version():
-            raise
-        abort(409, "A collection of this name has rules already.")
     return forms.done("The collection is saved.")

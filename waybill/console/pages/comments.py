@@ -3,6 +3,7 @@
 from flask import Blueprint, abort
 from flask.typing import ResponseReturnValue
 
+from waybill.client import items
 from waybill.console import forms
 from waybill.console.access import client, needs
 from waybill.v1 import media_review_pb2 as pb
@@ -14,7 +15,7 @@ def threads(media_id: str) -> list[list[pb.Comment]]:
     """Each is a comment and its answers. They are in the order of the clip."""
     request = pb.ListCommentsRequest(media_id=media_id)
     by_first: dict[str, list[pb.Comment]] = {}
-    for comment in forms.every_page(client.review.ListComments, request, "comments"):
+    for comment in items(client.review.ListComments, request):
         by_first.setdefault(comment.parent_id or comment.comment_id, []).append(comment)
     return sorted(by_first.values(), key=lambda thread: thread[0].offset.ToNanoseconds())
 

@@ -1,9 +1,9 @@
 """Communities: where their posts are announced, and on what terms."""
 
-from flask import Blueprint, abort, render_template, url_for
+from flask import Blueprint, render_template, url_for
 from flask.typing import ResponseReturnValue
 
-from waybill.client import VersionConflictError
+from waybill.client import items
 from waybill.console import forms
 from waybill.console.access import client, needs
 from waybill.v1 import community_post_pb2 as pb
@@ -12,8 +12,7 @@ routes = Blueprint("communities", __name__)
 
 
 def open_communities() -> list[pb.Community]:
-    request = pb.ListCommunityTermsRequest()
-    found = forms.every_page(client.community.ListCommunityTerms, request, "communities")
+    found = items(client.community.ListCommunityTerms, pb.ListCommunityTermsRequest())
     return sorted(found, key=lambda community: community.community_id)
 
 
@@ -41,9 +40,8 @@ def edit() -> ResponseReturnValue:
 @needs("operator")
 def put() -> ResponseReturnValue:
     mirrors = [
-        pb.Mirror(channel=channel, destination=forms.text(f"mirror-room-{number}"))
-        for number in range(9)
-        if (channel := forms.text(f"mirror-channel-{number}"))
+        pb.Mirror(channel=forms.text(name), destination=forms.text(name.replace("channel", "room")))
+        for name in forms.filled("mirror-channel-")
     ]
     community = pb.Community(
         community_id=forms.text("id"),
@@ -59,10 +57,6 @@ def put() -> ResponseReturnValue:
     request = pb.PutCommunityRequest(
         community=community, expected_version=forms.version(), operation_id=forms.operation_id()
     )
-    try:
+    with forms.if_name_is_taken("Another community has this name."):
         client.community.PutCommunity(request)
-    except VersionConflictError:
-        if forms.version():
-            raise
-        abort(409, "Another community has this name.")
     return forms.done("The community is saved.", url_for(".overview"))

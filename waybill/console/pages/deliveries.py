@@ -81,7 +81,7 @@ def decide() -> ResponseReturnValue:
             if not problems.describe(error).stale:
                 raise
             last = conflicts.post_trail(post_id)[-3:]
-            story = " ".join(f"{wording.who(e.actor_id)} {wording.deed(e)}." for e in last)
+            story = " ".join(wording.told(e) for e in last)
             refusals.append(story or "It has changed since this page showed it.")
     notice = f"{wording.counted(len(items) - len(refusals), 'announcement')} settled."
     if refusals:

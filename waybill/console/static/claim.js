@@ -23,7 +23,7 @@ async function renew() {
 // The form has the seconds that were left when it was made.
 const pauseFor = (form) => 1000 * Math.min(Math.max(form.elements.seconds.value / 3, 1), 60);
 
-// Each link is signed anew, so the next page must use this one to find its bytes in the cache.
+// A link changes every few minutes, so the next page must use this one to find its bytes in the cache.
 async function loadAhead({ ahead, media }) {
   const { url, kind } = await call(ahead);
   if (!url) return;

@@ -1,1 +1,1 @@
-"""MediaApprovalService: upload, review, download and deletion."""
+"""The approval service: upload, review, search, download and deletion."""

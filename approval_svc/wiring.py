@@ -20,6 +20,7 @@ from approval_svc.api.replies import Replies
 from approval_svc.api.review import ReviewRpcs
 from approval_svc.api.understanding import UnderstandingRpcs
 from approval_svc.api.uploads import UploadRpcs
+from approval_svc.bucket import lifecycle
 from approval_svc.bucket.links import Links
 from approval_svc.bucket.store import MediaStore
 from approval_svc.custody.erasure import MediaTraces
@@ -173,7 +174,7 @@ def work(settings: Settings) -> Iterator[None]:
 
 def migrate(settings: Settings) -> None:
     migrations.upgrade(settings, SCHEMA, MIGRATIONS)
-    MediaStore(settings).expire_previews_after(settings.preview_days)
+    lifecycle.expire_previews_after(MediaStore(settings), settings.preview_days)
 
 
 def _add_servicer(servicer: Any, server: grpc.Server) -> None:

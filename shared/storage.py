@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import io
 import re
 import time
 from collections.abc import Callable
@@ -131,6 +132,9 @@ class Bucket:
             if error.code == "NoSuchUpload":
                 raise Outage("object store") from error
             raise
+
+    def put_bytes(self, key: str, content: bytes, content_type: str) -> None:
+        self.put(key, io.BytesIO(content), len(content), content_type)
 
     def size(self, key: str) -> int | None:
         """None if there is no such object."""

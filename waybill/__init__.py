@@ -1,1 +1,1 @@
-"""What a user of Waybill imports or runs: stubs, client, command line and local stack."""
+"""What a user of Waybill imports or runs: stubs, client, command line, console and local stack."""

@@ -1,1 +1,1 @@
-"""MediaApprovalService: protobuf in and out, and nothing else."""
+"""MediaApprovalService and MediaReviewService: protobuf in and out, and nothing else."""

@@ -14,7 +14,6 @@ import urllib3
 from minio.datatypes import Part
 from minio.error import S3Error
 
-from approval_svc.bucket import lifecycle
 from approval_svc.db.media_rows import MediaRow
 from approval_svc.domain.recipes import RECIPE_VERSION
 from shared.errors import Outage
@@ -132,9 +131,6 @@ class MediaStore(Bucket):
                 return hashlib.file_digest(body, "sha256").hexdigest()
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
-
-    def expire_previews_after(self, days: int) -> None:
-        lifecycle.expire_previews_after(self, days)
 
 
 @contextmanager

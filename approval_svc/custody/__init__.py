@@ -1,1 +1,1 @@
-"""Keeping and removing bytes: deletion, purging and reconciliation."""
+"""Keeping and removing: deletion, holds, purging, erasure and reconciliation."""

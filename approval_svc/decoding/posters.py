@@ -11,7 +11,6 @@ T = TypeVar("T")
 POSTER_BOX = (640, 640)
 # Just over the shape of the tallest phone screens.
 LONG_RATIO = 2.4
-THUMBNAIL_SIZE = (48, 48)
 # On the scale of _contrast. Black, a plain colour and the start of a fade stay under it.
 ENOUGH_CONTRAST = 16
 
@@ -31,11 +30,11 @@ def fit_long(size: tuple[int, int], short_side: int, long_side: int) -> tuple[in
     return fit(size, (long_side, short_side) if size[0] > size[1] else (short_side, long_side))
 
 
-def choose(frames: Iterable[T], thumbnail: Callable[[T], Image.Image]) -> T:
+def choose(frames: Iterable[T], sample: Callable[[T], Image.Image]) -> T:
     """The first frame that shows something, or else the least dull one."""
     best: tuple[float, T] | None = None
     for frame in frames:
-        contrast = _contrast(thumbnail(frame))
+        contrast = _contrast(sample(frame))
         if contrast >= ENOUGH_CONTRAST:
             return frame
         if best is None or contrast > best[0]:

@@ -24,6 +24,8 @@ KEYWORD_KEYS = ("keywords", "com.apple.quicktime.keywords")
 SEARCHED_FRAMES = 250
 SEARCHED_PIXELS = 200_000_000
 SEARCHED_SHARES = (0.1, 0.25, 0.5, 0.75, 0.95)
+# A frame's contrast is judged at this size.
+SAMPLE_SIZE = (48, 48)
 
 
 def inspect(file: RangeFile, found: Format, filename: str, limits: Limits) -> Inspection:
@@ -34,7 +36,7 @@ def inspect(file: RangeFile, found: Format, filename: str, limits: Limits) -> In
     candidates = _later_candidates(clip, file, found, skip=0 if lacks_alpha else 1)
     first = next(candidates, clip.first_frame) if lacks_alpha else clip.first_frame
     with closing(candidates):
-        frame = posters.choose(chain([first], candidates), partial(_thumbnail, clip))
+        frame = posters.choose(chain([first], candidates), partial(_sample, clip))
     suggested = tags.suggest(
         filename,
         clip.size,
@@ -70,13 +72,12 @@ def _later_candidates(
                 yield from islice(decoder.read(container), 1)
 
 
-def _thumbnail(clip: Clip, frame: av.VideoFrame) -> Image.Image:
-    size = posters.THUMBNAIL_SIZE
+def _sample(clip: Clip, frame: av.VideoFrame) -> Image.Image:
     if any(clip.crop) or clip.is_transparent(frame):
         # What is cropped away or clear must not count as contrast.
-        return render(clip, frame, size)
-    grey = frame.reformat(*size, "gray", interpolation="POINT", threads=1).planes[0]
-    return Image.frombytes("L", size, bytes(grey), "raw", "L", grey.line_size)
+        return render(clip, frame, SAMPLE_SIZE)
+    grey = frame.reformat(*SAMPLE_SIZE, "gray", interpolation="POINT", threads=1).planes[0]
+    return Image.frombytes("L", SAMPLE_SIZE, bytes(grey), "raw", "L", grey.line_size)
 
 
 def render(

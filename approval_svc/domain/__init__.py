@@ -1,1 +1,1 @@
-"""States, transitions and search terms. No I/O."""
+"""States, rules, limits and search terms. No I/O."""

@@ -1,1 +1,1 @@
-"""Background work on one media: its inspection and its playback."""
+"""Background work on media: inspection, playback, understanding, and updating old rows."""

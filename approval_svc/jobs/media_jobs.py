@@ -1,6 +1,5 @@
 """The background work on one media: its inspections and its preview. All are safe to run twice."""
 
-import io
 import tempfile
 from collections.abc import Callable
 from datetime import timedelta
@@ -24,11 +23,7 @@ from approval_svc.db.hold_rows import purge_begun
 from approval_svc.db.media_rows import NOBODY, MediaRecords, MediaRow, lock, this
 from approval_svc.db.previews import NO_PREVIEW
 from approval_svc.db.tables import media
-from approval_svc.decoding import (
-    Decoder,
-    Inspection,
-    Unusable,
-)
+from approval_svc.decoding import Decoder, Inspection, Unusable
 from approval_svc.domain.recipes import RECIPE_VERSION
 from approval_svc.domain.states import (
     INSPECTED,
@@ -194,12 +189,11 @@ class MediaJobs:
             return FailureReason[unusable.reason]
 
     def _store_poster(self, row: MediaRow, found: Inspection) -> None:
-        self._store.put(poster_key(row), io.BytesIO(found.poster), len(found.poster), "image/jpeg")
+        self._store.put_bytes(poster_key(row), found.poster, "image/jpeg")
         self._store_thumbnail(row, found)
 
     def _store_thumbnail(self, row: MediaRow, found: Inspection) -> None:
-        small = thumbnail_of(found.poster)
-        self._store.put(thumbnail_key(row), io.BytesIO(small), len(small), "image/jpeg")
+        self._store.put_bytes(thumbnail_key(row), thumbnail_of(found.poster), "image/jpeg")
 
     def _make_preview(self, row: MediaRow) -> None:
         if has_fresh_preview(row, self._links):

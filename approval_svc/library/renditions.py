@@ -1,6 +1,5 @@
 """Playback and captions on demand, and audited downloads."""
 
-import io
 from collections.abc import Callable
 from typing import NamedTuple
 from uuid import UUID
@@ -10,22 +9,10 @@ from approval_svc.bucket.store import MediaStore, captions_key, preview_key
 from approval_svc.db.content import read_transcript
 from approval_svc.db.counters import Counters
 from approval_svc.db.hold_rows import purge_begun
-from approval_svc.db.media_rows import (
-    MediaRecords,
-    MediaRow,
-    lock,
-    require_live,
-    require_visible,
-)
+from approval_svc.db.media_rows import MediaRecords, MediaRow, lock, require_live, require_visible
 from approval_svc.db.previews import forget_preview
 from approval_svc.domain.passages import as_webvtt
-from approval_svc.domain.states import (
-    INSPECTED,
-    MediaKind,
-    MediaState,
-    PlaybackState,
-    Rendition,
-)
+from approval_svc.domain.states import INSPECTED, MediaKind, MediaState, PlaybackState, Rendition
 from approval_svc.jobs.media_jobs import PREVIEW, has_fresh_preview, preview_job
 from shared.errors import ApiError, ErrorReason
 from shared.jobs.queue import JobState, defer_once, find
@@ -46,7 +33,7 @@ class Renditions:
         self._records = records
         self._store = store
         self._links = links
-        self._tallies = counters
+        self._counters = counters
 
     def retrieve(self, caller: Caller, media_id: UUID, wait: float) -> Playback:
         row = self._records.read(caller.tenant_id, media_id)
@@ -63,7 +50,7 @@ class Renditions:
         webvtt = as_webvtt(transcript.cues)
         key = captions_key(row, webvtt)
         if self._store.size(key) is None:
-            self._store.put(key, io.BytesIO(webvtt), len(webvtt), "text/vtt; charset=utf-8")
+            self._store.put_bytes(key, webvtt, "text/vtt; charset=utf-8")
             with self._records.db.connect() as conn:
                 is_current = read_transcript(conn, row) == transcript
             if purge_begun(current := self._records.reread(row)):
@@ -102,7 +89,7 @@ class Renditions:
         )
         admit(last.row)
         if last.state:
-            self._tallies.count_preview(row.tenant_id, hit=first.state is PlaybackState.READY)
+            self._counters.count_preview(row.tenant_id, hit=first.state is PlaybackState.READY)
         return last
 
     def _ensure_preview(self, row: MediaRow) -> Playback:

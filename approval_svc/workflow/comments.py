@@ -20,7 +20,6 @@ from shared.idempotency import Operation
 from shared.rpc.identity import Caller, Role
 
 STAFF = (Role.REVIEWER, Role.LIBRARIAN)
-WITHOUT_WORDS = {"text": "", "deleted": True}
 
 
 class NewComment(NamedTuple):
@@ -95,7 +94,7 @@ class Comments:
         def changes(comment: Row) -> dict[str, Any]:
             if comment.author_id != caller.actor_id:
                 caller.require(Role.LIBRARIAN)
-            return {} if comment.deleted else WITHOUT_WORDS
+            return {} if comment.deleted else {"text": "", "deleted": True}
 
         return self._change(caller, operation, comment_id, MediaEventType.COMMENT_DELETED, changes)
 

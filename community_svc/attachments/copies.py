@@ -5,7 +5,6 @@ its own, recorded before it is written and adopted or retired under the media's 
 killed writer can neither overwrite a good copy nor leave one that the sweep does not know of.
 """
 
-import io
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
@@ -45,8 +44,8 @@ _LONGEST_WRITE = timedelta(hours=1)
 _SWEEP_AGAIN_AFTER = timedelta(seconds=30)
 _SWEEP_BATCH = 50
 _PLAYBACK_WAIT_SECONDS = 2
-# Only a poster whose key ends so has a thumbnail. A column could fall out of step with
-# `poster_key`, which release 0.1 sets and clears too.
+# Only a poster whose key ends so has a thumbnail; release 0.1's have neither. A column could fall
+# out of step with `poster_key`, which that release sets and clears too.
 _FULL_SIZE = ".full"
 
 
@@ -199,8 +198,8 @@ class Copies:
                     self.bucket.put(key, cast(BinaryIO, source), size, kind)
                     return
                 poster = source.read()
-            for name, jpeg in ((key, poster), (thumbnail_key(key), thumbnail_of(poster))):
-                self.bucket.put(name, io.BytesIO(jpeg), len(jpeg), kind)
+            self.bucket.put_bytes(key, poster, kind)
+            self.bucket.put_bytes(thumbnail_key(key), thumbnail_of(poster), kind)
         except urllib3.exceptions.HTTPError as error:
             raise Outage("object store") from error
 

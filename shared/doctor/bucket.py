@@ -1,6 +1,5 @@
 """Whether the bucket does what the service needs, and no more for strangers."""
 
-import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -41,7 +40,7 @@ def examine(settings: ServiceSettings) -> Iterator[Finding]:
         yield _chain()
     bucket, key = Bucket(settings), probe_key()
     with trying("write an object", settings):
-        bucket.put(key, io.BytesIO(CONTENT), len(CONTENT), "text/plain")
+        bucket.put_bytes(key, CONTENT, "text/plain")
     try:
         with trying("read and list objects", settings):
             bucket.size(key)

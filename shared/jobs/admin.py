@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import sqlalchemy as sa
 from google.protobuf.message import Message
 from prometheus_client.core import GaugeMetricFamily, Metric
+from sqlalchemy.dialects.postgresql import JSONB
 
 from shared import idempotency
 from shared.db.connections import Database
@@ -12,7 +13,7 @@ from shared.db.paging import Page, paginate
 from shared.db.rows import Row
 from shared.errors import ErrorReason, not_found
 from shared.idempotency import Operation
-from shared.jobs.queue import JobState, argument, in_states, job_events, jobs, note, state_of
+from shared.jobs.queue import JobState, argument, in_states, job_events, jobs, state_of
 from shared.process.settings import ServiceSettings
 from shared.rpc.fields import Fields
 from shared.rpc.identity import Caller
@@ -60,7 +61,7 @@ class JobAdmin:
                     sa.update(jobs)
                     .where(this_job, in_states({JobState.FAILED}))
                     .values(status=sa.literal_column("'todo'"), scheduled_at=None)
-                    .values(note(failures=0))
+                    .values(args=jobs.c.args.op("||")(sa.cast({"failures": 0}, JSONB)))
                 )
             if row := conn.execute(_JOBS.where(this_job)).one_or_none():
                 return _to_proto(row), replayed

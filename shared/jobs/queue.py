@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from enum import auto
-from typing import Any
 from uuid import UUID
 
 import sqlalchemy as sa
@@ -22,7 +21,6 @@ jobs = sa.table(
     sa.column("status"),
     sa.column("attempts", sa.Integer),
     sa.column("scheduled_at", Timestamp),
-    sa.column("worker_id", sa.BigInteger),
 )
 job_events = sa.table(
     "procrastinate_events", sa.column("job_id"), sa.column("type"), sa.column("at", Timestamp)
@@ -36,7 +34,7 @@ class JobState(WireEnum):
     SUCCEEDED = auto()
 
 
-STATUSES = {
+_STATUSES = {
     JobState.QUEUED: "todo",
     JobState.RUNNING: "doing",
     JobState.FAILED: "failed",
@@ -65,11 +63,11 @@ def argument(name: str) -> sa.ColumnElement[str]:
 
 
 def in_states(states: Collection[JobState]) -> sa.ColumnElement[bool]:
-    return jobs.c.status.in_([sa.literal_column(f"'{STATUSES[s]}'") for s in sorted(states)])
+    return jobs.c.status.in_([sa.literal_column(f"'{_STATUSES[s]}'") for s in sorted(states)])
 
 
 def state_of(status: str) -> JobState:
-    return next(state for state, name in STATUSES.items() if name == status)
+    return next(state for state, name in _STATUSES.items() if name == status)
 
 
 def deferring(kinds: Collection[JobKind], subjects: str) -> str:
@@ -128,8 +126,3 @@ def forget(conn: sa.Connection, media_id: UUID, *kinds: JobKind) -> None:
     if kinds:
         query = query.where(jobs.c.task_name.in_([kind.name for kind in kinds]))
     conn.execute(query)
-
-
-def note(**values: object) -> dict[str, Any]:
-    """UPDATE values that add to a job's arguments, which is where its failures are counted."""
-    return {"args": jobs.c.args.op("||")(sa.cast(values, JSONB))}

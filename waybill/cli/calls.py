@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -14,6 +14,8 @@ from waybill.devstack.errors import StackError
 
 if TYPE_CHECKING:
     from waybill.client import Client
+
+MediaId = Annotated[str, typer.Argument(metavar="MEDIA_ID")]
 
 
 def group(about: str) -> typer.Typer:

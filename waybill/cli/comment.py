@@ -7,12 +7,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from waybill.cli.calls import calling, group, print_row
+from waybill.cli.calls import MediaId, calling, group, print_row
 from waybill.cli.connecting import Target, with_target
 
 app = group("Comment on a moment or a region of a media.")
 
-MediaId = Annotated[str, Argument(metavar="MEDIA_ID")]
 CommentId = Annotated[str, Argument(metavar="COMMENT_ID")]
 _SIDES = ("x", "y", "width", "height")
 

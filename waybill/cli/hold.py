@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from waybill.cli.calls import calling, group, print_media, print_row
+from waybill.cli.calls import MediaId, calling, group, print_media, print_row
 from waybill.cli.connecting import Target, with_target
 
 app = group("Keep media from being purged. Needs the role custodian.")
@@ -64,7 +64,7 @@ def media(target: Target, hold_id: HoldId) -> None:
 
 @app.command()
 @with_target
-def link(target: Target, media_id: Annotated[str, Argument(metavar="MEDIA_ID")]) -> None:
+def link(target: Target, media_id: MediaId) -> None:
     """Print a link that downloads a held media's original. Its trail records that."""
     with calling(target, "custodian") as call:
         print(call("DownloadHeldMedia", media_id=media_id).link.url)

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from waybill.cli.calls import Calls, calling, group, print_media, print_row
+from waybill.cli.calls import Calls, MediaId, calling, group, print_media, print_row
 from waybill.cli.connecting import Target, with_target
 
 app = group("Decide on media, take a decision back, and see its cuts and copies.")
@@ -69,7 +69,7 @@ def cuts(target: Target, series_id: Annotated[str, Argument(metavar="SERIES_ID")
 
 @app.command()
 @with_target
-def similar(target: Target, media_id: Annotated[str, Argument(metavar="MEDIA_ID")]) -> None:
+def similar(target: Target, media_id: MediaId) -> None:
     """Print the media that look like copies of this one, with the day of each one's decision."""
     with calling(target, "reviewer") as call:
         found = call("ListSimilarMedia", media_id=media_id).similar

@@ -6,14 +6,12 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from waybill.cli.calls import calling, group, moment, print_row
+from waybill.cli.calls import MediaId, calling, group, moment, print_row
 from waybill.cli.connecting import Target, with_target
 from waybill.cli.files import shown
 from waybill.devstack.errors import StackError
 
 app = group("Read and correct what is said in a video.")
-
-MediaId = Annotated[str, Argument(metavar="MEDIA_ID")]
 
 
 @app.command()

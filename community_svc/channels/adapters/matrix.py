@@ -135,9 +135,7 @@ class MatrixChannel:
         if isinstance(sender, Refused):
             return sender
         # An edit replaces all of the content, so the picture has to be named again.
-        event = self._call(
-            "GET", _room_path(label.destination, "event", message_id), deadline=deadline
-        )
+        event = self._event(label.destination, message_id, deadline)
         if not isinstance(event, dict):
             return event
         content = event.get("content")
@@ -220,7 +218,7 @@ class MatrixChannel:
             return messages.integer(messages.mapping(levels.get(table)).get(key, default)) or 0
 
         # From version 12, a room's id is that of its first event, whose sender may do anything.
-        first = self._call("GET", _room_path(room, "event", "$" + room[1:]), deadline=deadline)
+        first = self._event(room, "$" + room[1:], deadline)
         is_creator = messages.mapping(first).get("sender") == user
         return checks.of_permissions(
             {
@@ -237,9 +235,7 @@ class MatrixChannel:
         The message is last because Synapse does not list the edits of a redacted one. Those have
         to be searched for in the history.
         """
-        event = self._call(
-            "GET", _room_path(label.destination, "event", message_id), deadline=deadline
-        )
+        event = self._event(label.destination, message_id, deadline)
         if not isinstance(event, dict):
             return [message_id] if messages.is_final(event) else event
         match event.get("unsigned"):
@@ -286,6 +282,9 @@ class MatrixChannel:
                 return
             query["from"] = position.encode(errors="replace").decode()
         yield Uncertain(f"gave up after the newest {MAX_PAGES} pages of the room's history")
+
+    def _event(self, room: str, event_id: str, deadline: float) -> Answer:
+        return self._call("GET", _room_path(room, "event", event_id), deadline=deadline)
 
     def _state(self, room: str, event_type: str, deadline: float, key: str = "") -> Answer:
         return self._call("GET", _room_path(room, "state", event_type, key), deadline=deadline)

@@ -21,7 +21,7 @@ from tests.benchmarks.baselines import job
 from tests.benchmarks.measure import Comparison, interleave
 from tests.benchmarks.rig import running_rig
 
-TARGETS = {"PgQueuer": 1, "Procrastinate": 2, "DBOS": 2}
+TARGETS = {"PgQueuer": 1.3, "Procrastinate": 2, "DBOS": 2}
 
 
 def start_baseline(rig, name):

@@ -1,6 +1,6 @@
 """Those calls of `bench_scale` that release 0.1 can answer, at 100,000 rows, beside that release.
 
-Each side is seeded by its own scripts, so only this tree has transcripts to search. No worker runs.
+Each side is seeded by its own scripts, and neither has transcripts. No worker runs.
 """
 
 import random
@@ -34,7 +34,7 @@ def run(options):
     rows, calls = (5000, 10) if options.smoke else (100_000, 60)
     with (
         running_servers() as servers,
-        bench_scale._seeded(servers, rows) as ours,
+        bench_scale.seeded(servers, rows, transcripts=False) as ours,
         running_rig(python=release.python()) as rig,
     ):
         worker = psutil.Process(rig.supervisor.pids()["approval_worker"])
@@ -43,7 +43,7 @@ def run(options):
             theirs = _seeded_by_release(rig, rows)
             for name in CALLS:
                 _, *rounds = (
-                    bench_scale._p95s(calls, ours=ours[name], theirs=theirs[name])
+                    bench_scale.p95s(calls, ours=ours[name], theirs=theirs[name])
                     for _ in range(1 + options.rounds)
                 )
                 figures = map(list, zip(*rounds, strict=True))

@@ -41,17 +41,17 @@ def run(options):
     large, small, calls = (10_000, 5000, 10) if options.smoke else (1_000_000, 100_000, 60)
     with running_servers() as servers, ExitStack() as cleanup:
         _size_buffers(servers.database_url)
-        ours = cleanup.enter_context(_seeded(servers, large))
-        theirs = cleanup.enter_context(_seeded(servers.fresh(), small))
+        ours = cleanup.enter_context(seeded(servers, large))
+        theirs = cleanup.enter_context(seeded(servers.fresh(), small))
         for name in ours:
-            one_round = partial(_p95s, calls, ours=ours[name], theirs=theirs[name])
+            one_round = partial(p95s, calls, ours=ours[name], theirs=theirs[name])
             one_round()
             figures = zip(*(one_round() for _ in range(options.rounds)), strict=True)
             work = f"{name}, p95 at 1,000,000 rows"
             yield Comparison(work, "100,000 rows", "ms", *map(list, figures), at_most=2)
 
 
-def _p95s(calls, **queries):
+def p95s(calls, **queries):
     found = interleave(calls, **{side: partial(timed, query) for side, query in queries.items()})
     figures = []
     for results in found.values():
@@ -72,12 +72,12 @@ def _size_buffers(url):
 
 
 @contextmanager
-def _seeded(servers, rows):
+def seeded(servers, rows, **options):
     """The queries, by name, of API processes whose database has been given `rows` of each kind."""
     url = servers.database_url
     with _apis(servers) as addresses:
         with ThreadPoolExecutor() as threads:
-            list(threads.map(lambda service: seeding.seed(url, service, rows), SERVICES))
+            list(threads.map(lambda service: seeding.seed(url, service, rows, **options), SERVICES))
         with seeding.connected(url, "public") as conn:
             conn.exec_driver_sql("VACUUM ANALYZE")
             conn.exec_driver_sql("CHECKPOINT")

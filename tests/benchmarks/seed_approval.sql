@@ -35,7 +35,7 @@ FROM (
            CASE WHEN place = 20 THEN 1 + floor(random() * :spoken_codes)
                 ELSE floor(:words ^ random()) END::int AS rank
     FROM draws, generate_series(0, 63) AS place
-    WHERE is_video AND state = 'APPROVED' AND n % 2 = 0) AS said
+    WHERE is_video AND state = 'APPROVED' AND n % 2 = 0 AND :transcripts) AS said
 JOIN vocabulary USING (kind, rank)
 GROUP BY 1, 2, 3;
 

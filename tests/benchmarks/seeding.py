@@ -69,8 +69,8 @@ def word(kind, rank):
     return "".join(chance.choice("bcdfghklmnprstvw") + chance.choice("aeiou") for _ in syllables)
 
 
-def seed(database_url, service, rows, script=None):
-    values = COUNTS | {"rows": rows, "codes": rows // ROWS_PER_CODE}
+def seed(database_url, service, rows, script=None, transcripts=True):
+    values = COUNTS | {"rows": rows, "codes": rows // ROWS_PER_CODE, "transcripts": transcripts}
     values["spoken_codes"] = rows // ROWS_PER_SPOKEN_CODE
     script = script or Path(__file__).with_name(f"seed_{service}.sql").read_text(encoding="utf-8")
     with connected(database_url, service) as conn:

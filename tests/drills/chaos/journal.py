@@ -113,7 +113,7 @@ class Journal:
         self._serials = count(1)
         self._preferred = threading.local()
         self._channels = {
-            name: grpc.insecure_channel(rig.wires[name].address, _CHANNEL_OPTIONS)
+            name: grpc.insecure_channel(rig.wires[name].address(), _CHANNEL_OPTIONS)
             for name in rig.stack.apis
         }
         self._methods = {

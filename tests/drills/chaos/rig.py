@@ -22,7 +22,7 @@ from tests.drills.chaos.fleet import Fleet
 from tests.drills.chaos.receiver import Receiver
 from tests.drills.chaos.telemetry import TraceCollector
 from tests.drills.chaos.temper import SEND_TIMEOUT_SECONDS
-from tests.drills.chaos.wires import Wire
+from tests.drills.chaos.wires import HOST, Wire, wire_to
 from tests.support.stack import clean_environment, let_postgres_in
 from tests.support.standby import FailingOver
 from tests.support.waiting import eventually
@@ -106,7 +106,7 @@ class Rig:
     def fail_over(self, read_only_seconds):
         self.postgres.add_standby()
         with self.postgres.failing_over() as port:
-            self.wires["postgres"].upstream_port = port
+            self.wires["postgres"].lead_to(port)
             time.sleep(read_only_seconds)
 
     @contextmanager
@@ -145,18 +145,18 @@ def running_rig(folder, seed, share_traced):
         database_url = postgres.primary.ensure_database("waybill")
         servers.wait_for(minio)
 
-        def wire_to(port):
-            return cleanup.enter_context(closing(Wire(port)))
+        def wired(ports_by_name):
+            return {name: cleanup.enter_context(wire_to(port)) for name, port in ports_by_name}
 
-        wires = {"postgres": wire_to(postgres.port), "minio": wire_to(ports.port("minio"))}
+        wires = wired([("postgres", postgres.port), ("minio", ports.port("minio"))])
         traces = cleanup.enter_context(closing(TraceCollector()))
         settings = {
             **_SETTINGS,
             **{name: markers.secret() for name in _SECRETS},
             "DATABASE_URL": database_url.replace(
-                f":{postgres.port}/", f":{wires['postgres'].port}/"
+                f"{HOST}:{postgres.port}", wires["postgres"].address()
             ),
-            "S3_ENDPOINT": wires["minio"].address,
+            "S3_ENDPOINT": wires["minio"].address(),
             "S3_ACCESS_KEY": store.administrator.access_key,
             "S3_SECRET_KEY": store.administrator.secret_key,
         }
@@ -173,5 +173,5 @@ def running_rig(folder, seed, share_traced):
         stack = Fleet(Plan(data_dir, programs, ports, environment, replicas=2), data_dir.path)
         cleanup.callback(stack.stop)
         stack.start_the_release(receiver.channels_toml())
-        wires |= {name: wire_to(ports.port(name)) for name in stack.apis}
+        wires |= wired((name, ports.port(name)) for name in stack.apis)
         yield Rig(stack, servers, postgres, store, wires, receiver, gateways.result(), traces)

@@ -1,25 +1,32 @@
 """A TCP proxy on loopback whose connections can be cut, stalled or robbed of a reply."""
 
+import multiprocessing
+import os
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from multiprocessing.managers import BaseManager
 
 HOST = "127.0.0.1"
 
 
 class Wire:
     def __init__(self, upstream_port):
-        self.upstream_port = upstream_port
+        self._upstream_port = upstream_port
         self._listener = socket.create_server((HOST, 0), backlog=512)
-        self.port = self._listener.getsockname()[1]
-        self.address = f"{HOST}:{self.port}"
         self._links = set()
         self._flowing = threading.Event()
         self._flowing.set()
         self._losing = threading.Condition()
         self._doomed_text, self._replies_to_lose = b"", 0
         threading.Thread(target=self._accept, daemon=True).start()
+
+    def address(self):
+        return f"{HOST}:{self._listener.getsockname()[1]}"
+
+    def lead_to(self, upstream_port):
+        self._upstream_port = upstream_port
 
     def cut(self):
         """End every open connection. Returns how many there were."""
@@ -42,11 +49,6 @@ class Wire:
             lost, self._replies_to_lose = times - self._replies_to_lose, 0
         return lost
 
-    def close(self):
-        _shut(self._listener)
-        self._listener.close()
-        self.cut()
-
     def _accept(self):
         with suppress(OSError):
             while True:
@@ -54,7 +56,7 @@ class Wire:
                 threading.Thread(target=self._connect, args=(near,), daemon=True).start()
 
     def _connect(self, near):
-        upstream = (HOST, self.upstream_port)
+        upstream = (HOST, self._upstream_port)
         with near, suppress(OSError), socket.create_connection(upstream) as far:
             for end in (near, far):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -81,6 +83,32 @@ class Wire:
             self._replies_to_lose -= 1
             self._losing.notify()
             return True
+
+
+class _Host(BaseManager):
+    pass
+
+
+_Host.register("Wire", Wire)
+
+
+@contextmanager
+def wire_to(port):
+    """In a process and a session of its own. In the drill's, every packet would wait behind the
+    clients' threads for Python's lock, and share their turns at the processor."""
+    host = _Host(ctx=multiprocessing.get_context("spawn"))
+    host.start(_stand_apart)
+    with host:
+        yield host.Wire(port)
+
+
+def _stand_apart():
+    def end_with_the_drill():
+        multiprocessing.parent_process().join()
+        os._exit(0)
+
+    os.setsid()
+    threading.Thread(target=end_with_the_drill, daemon=True).start()
 
 
 def _shut(*sockets):

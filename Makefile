@@ -48,7 +48,7 @@ measure-understanding: .venv/understand/installed
 test-all: test test-slow test-understanding check-wheel check-versions check-servers
 
 drill: install
-	$(BIN)/python -m tests.drills.chaos --seed $(SEED)
+	$(BIN)/python -m tests.drills.chaos --seed $(SEED) $(ARGS)
 
 # In an environment of its own, so that nothing else gets the baselines' libraries.
 bench: .venv/bench/installed
@@ -87,11 +87,12 @@ protos: install
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python $(PROTOC) \
 		--pyi_out=$(STUBS) --mypy_grpc_out=quiet:$(STUBS)
 
-# contract.binpb holds the released protos, and is never rebuilt.
+# Each contract holds the protos of a release, and is never rebuilt.
 check-protos: install
 	fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
 		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/waybill/v1" waybill/v1
 	$(BIN)/buf breaking --against contract.binpb
+	$(BIN)/buf breaking --against contract-0.2.binpb
 
 check-compose: install
 	"$$($(BIN)/python -m waybill.devstack.programs docker-compose)/docker-compose" \

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 
 import waybill.v1
+from approval_svc.jobs.understanding import READ_TEXT, SKETCH, TRANSCRIBE
+from community_svc.attachments.follower import REFRESH_MEDIA
+from community_svc.posts.moderation import LIFT_BAR
 from shared.enums import WireEnum
 from tests.support import make_media
 from tests.support.calls import APPROVAL, COMMUNITY
@@ -19,27 +22,13 @@ from tests.upgrade.chat import Chat
 from tests.upgrade.people import People, current
 
 ROOT = Path(__file__).parents[2]
-RELEASED_FILES = {
-    "contract.binpb": ("c9547f0a793dbee00608c93dfb8cc4b2576ee7e860d8bb5ed6619dd2f62e3283"),
-    "approval_svc/migrations/versions/0001_initial.py": (
-        "46b664fe9e1dac0769fa12e946541479c8ba0f468cc631dc2e314932f0601537"
-    ),
-    "approval_svc/migrations/versions/0001_initial.sql": (
-        "b252f2d1003851452948da91e3f51e39719728252394328dd45c72723434a029"
-    ),
-    "community_svc/migrations/versions/0001_initial.py": (
-        "362556be4958d29d2cff14fb4e5d7c34f9650960bac87d7c6b5f83afc70e0747"
-    ),
-    "community_svc/migrations/versions/0001_initial.sql": (
-        "796ab04a1682774c258d8a2fa57bc13f97ae9f9d8aa6767839674ea6d8e57dc6"
-    ),
-}
+RELEASED_FILES = (ROOT / "tests/upgrade/released.sha256").read_text().splitlines()
 # A class's name is the prefix of its values on the wire.
 RELEASED_ENUMS = """
-    AttemptCause AttemptOutcome BlockReason ContentState DeliveryReason DeliveryState ErrorReason
-    FailureReason FindingKind JobState MediaEventType MediaKind MediaState ModerationAction
-    NextAction PlaybackState PostEventType Rendition ReportState Resolution RetractionState
-    ReviewDecision
+    AttemptCause AttemptOutcome BlockReason ChannelHealth ContentState DeliveryReason DeliveryState
+    ErasureState ErrorReason FailureReason FindingKind JobState MatchSource MediaEventType MediaKind
+    MediaState ModerationAction NextAction PlaybackState PostEventType RemainingReason Rendition
+    ReportState Resolution RetractionState ReviewDecision UpdateState
 """
 METHODS = [
     method
@@ -211,12 +200,24 @@ def test_jobs_are_stored_under_the_names_that_released_workers_know(people):
     assert operations.stored_jobs(people) >= operations.JOBS
 
 
+def test_the_jobs_that_0_2_added_keep_their_names_and_queues():
+    kinds = SKETCH, TRANSCRIBE, READ_TEXT, REFRESH_MEDIA, LIFT_BAR
+    assert [(kind.name, kind.queue) for kind in kinds] == [
+        ("sketch", "understanding"),
+        ("transcribe", "understanding"),
+        ("read_text", "understanding"),
+        ("refresh_media", "quick"),
+        ("lift_bar", "quick"),
+    ]
+
+
 def test_enums_keep_their_released_names():
     for service in ("approval_svc", "community_svc"):
         importlib.import_module(f"{service}.wiring")
     assert set(RELEASED_ENUMS.split()) - {e.__name__ for e in WireEnum.__subclasses__()} == set()
 
 
-@pytest.mark.parametrize("name", RELEASED_FILES)
-def test_a_released_file_is_byte_for_byte_the_releases(name):
-    assert hashlib.sha256((ROOT / name).read_bytes()).hexdigest() == RELEASED_FILES[name]
+@pytest.mark.parametrize("line", RELEASED_FILES, ids=lambda line: line.split()[1])
+def test_a_released_file_is_byte_for_byte_the_releases(line):
+    digest, name = line.split()
+    assert hashlib.sha256((ROOT / name).read_bytes()).hexdigest() == digest
